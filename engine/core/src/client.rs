@@ -1,0 +1,45 @@
+//! The way back from a session to its user.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+
+use crate::Event;
+use crate::event::Card;
+
+#[async_trait]
+pub trait Client: Send + Sync {
+    /// Queues an event without waiting, so that events keep their order and a cancel is never held up.
+    fn emit(&self, event: Event);
+
+    /// Waits until the client has caught up. Whatever emits in bulk calls this, which bounds the queue.
+    async fn ready(&self) {}
+
+    /// Asks the user. Dropping the future withdraws the question.
+    async fn permit(&self, request: Permission) -> Consent;
+
+    /// The editor's text for a file, unsaved changes included. `None` if there is no editor or it has no such text.
+    async fn read_buffer(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
+    /// Writes a file through the editor. `None` if there is no editor that does so.
+    async fn write_buffer(&self, _path: &Path, _text: &str) -> Option<Result<(), String>> {
+        None
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Permission {
+    /// Titled after the real effect, with its diffs or its command.
+    pub card: Card,
+    /// Why this needs the user's word.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Consent {
+    Allow,
+    Reject,
+    NobodyToAsk,
+}

@@ -1,0 +1,58 @@
+//! The ways in which a session, or one effect of a plugin, can fail.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::SessionId;
+use crate::config::ConfigError;
+use crate::model::ModelError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// The caller asked for something that makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("there is no session \"{0}\"")]
+    UnknownSession(SessionId),
+    #[error("session \"{0}\" is open in another tenon process: close it there first")]
+    SessionInUse(SessionId),
+    #[error("cannot use the journal at {}: {cause}", path.display())]
+    Journal { path: PathBuf, cause: String },
+    #[error("the turn stopped on a bug in tenon: {0}")]
+    Panic(String),
+}
+
+/// Why an effect did not happen. The text is written for the model to read.
+#[derive(Debug, thiserror::Error)]
+pub enum EffectError {
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The file is not in the state that the caller expected.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl EffectError {
+    pub(crate) fn io(path: &Path, error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::NotFound(format!("{} does not exist", path.display())),
+            _ => Self::Failed(format!("{}: {error}", path.display())),
+        }
+    }
+}
+
+impl From<Error> for EffectError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}

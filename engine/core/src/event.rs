@@ -1,0 +1,140 @@
+//! What a session tells its client as it works. Entities are upserted by id, as in ACP v2.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::message::Content;
+use crate::model::Usage;
+use crate::options::Selector;
+use crate::{CallId, Error, MessageId};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// The prompt is in the journal.
+    UserMessage { id: MessageId, content: Vec<Content> },
+    Text { id: MessageId, text: String },
+    Thought { id: MessageId, text: String },
+    /// What was streamed under this id is void: the reply broke off and is asked for again.
+    Retracted { id: MessageId },
+    /// The whole card as it stands now, with the tool's output once it has ended.
+    Tool { card: Card, output: Vec<Content> },
+    /// More output from the command on a card.
+    CommandOutput { id: CallId, text: String },
+    Notice { severity: Severity, text: String },
+    Usage { last: Usage, context_window: u64, session_cost: Option<f64> },
+    Options { selectors: Vec<Selector> },
+    /// The turn is at work.
+    Running,
+    /// The turn waits for the user.
+    Waiting,
+    /// The last event for `prompt`. A prompt that never began ends without a `UserMessage`.
+    Ended { prompt: MessageId, stop: Stop },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "reason", content = "message", rename_all = "snake_case")]
+pub enum Stop {
+    Done,
+    Cancelled,
+    /// The model ran out of output tokens.
+    OutputLimit,
+    /// A budget of the turn ran out; a notice has said which.
+    Budget,
+    Refusal,
+    #[serde(serialize_with = "as_message")]
+    Failed(Arc<Error>),
+}
+
+fn as_message<S: Serializer>(error: &Arc<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(error)
+}
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(Arc::new(error.into()))
+    }
+}
+
+/// A tool call as the user sees it. Locations, diffs and the command come from its real effects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub id: CallId,
+    pub name: String,
+    pub title: String,
+    pub kind: ToolKind,
+    pub status: Status,
+    pub input: Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diffs: Vec<Diff>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandRun>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Read,
+    Edit,
+    Delete,
+    Move,
+    Search,
+    Execute,
+    Think,
+    Fetch,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    InProgress,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+/// A file before and after. `None` stands for no file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diff {
+    pub path: String,
+    pub old: Option<String>,
+    pub new: Option<String>,
+}
+
+impl Diff {
+    /// The hunks of a unified diff, without file headers.
+    pub fn hunks(&self) -> String {
+        let (old, new) = (self.old.as_deref().unwrap_or(""), self.new.as_deref().unwrap_or(""));
+        let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(old, new);
+        diff.unified_diff().to_string()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandRun {
+    pub line: String,
+    pub cwd: PathBuf,
+    pub exit_code: Option<i32>,
+}

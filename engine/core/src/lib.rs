@@ -1,0 +1,44 @@
+//! What the agent knows and decides: sessions, the turn loop, the journal and the gate.
+//!
+//! The engine reaches the outside through three traits: [`Client`] (the user), [`Models`] (the providers) and
+//! [`Plugin`] (the tools). It knows no wire format and no tool by name.
+
+pub mod call;
+pub mod client;
+pub mod config;
+mod context;
+mod engine;
+mod error;
+pub mod event;
+pub mod gate;
+mod home;
+mod ids;
+mod journal;
+pub mod message;
+pub mod model;
+pub mod options;
+pub mod plugin;
+mod preamble;
+pub mod process;
+mod record;
+mod session;
+pub mod text;
+mod turn;
+pub mod workspace;
+
+pub use client::Client;
+pub use config::Config;
+pub use engine::{Engine, Setup};
+pub use error::{EffectError, Error};
+pub use event::Event;
+pub use home::Home;
+pub use ids::{CallId, MessageId, SessionId};
+pub use journal::{Page, Summary};
+pub use model::Models;
+pub use plugin::Plugin;
+pub use session::{Prompt, Session};
+
+/// Locks a mutex, poisoned or not: a panic fails one turn and must not take the session with it.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

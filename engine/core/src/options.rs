@@ -1,0 +1,136 @@
+//! What the user can choose for one session, and the selectors that offer it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ModelId, ModelInfo};
+use crate::{Config, Error};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    /// The gate's policy decides when to ask.
+    #[default]
+    Auto,
+    /// Every edit and command is approved first.
+    Ask,
+}
+
+impl Approval {
+    fn id(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Ask => "ask",
+        }
+    }
+}
+
+impl std::str::FromStr for Approval {
+    type Err = String;
+
+    fn from_str(id: &str) -> Result<Self, String> {
+        let known = [Self::Auto, Self::Ask].into_iter().find(|approval| approval.id() == id);
+        known.ok_or_else(|| format!("\"{id}\" is not an approval setting: choose auto or ask"))
+    }
+}
+
+/// What was chosen for this session. Whatever was not follows the configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Choices {
+    pub model: Option<ModelId>,
+    pub effort: Option<String>,
+    pub approval: Option<Approval>,
+}
+
+/// The effort that leaves the matter to the provider.
+const DEFAULT_EFFORT: &str = "default";
+
+impl Choices {
+    pub(crate) fn model<'a>(&'a self, config: &'a Config) -> Option<&'a ModelId> {
+        self.model.as_ref().or(config.model.as_ref())
+    }
+
+    /// The chosen effort, if `model` has that level.
+    pub(crate) fn effort(&self, config: &Config, model: &ModelInfo) -> Option<String> {
+        self.effort.as_ref().or(config.effort.as_ref()).filter(|effort| model.efforts.contains(effort)).cloned()
+    }
+
+    pub(crate) fn approval(&self, config: &Config) -> Approval {
+        self.approval.or(config.approval).unwrap_or_default()
+    }
+
+    /// Any model id is taken, listed or not; the other options take only what `selectors` offers.
+    pub(crate) fn set(&mut self, option: OptionId, value: &str, selectors: &[Selector]) -> Result<(), Error> {
+        match option {
+            OptionId::Model => self.model = Some(value.parse().map_err(Error::Invalid)?),
+            OptionId::Approval => self.approval = Some(value.parse().map_err(Error::Invalid)?),
+            OptionId::Effort => {
+                let levels = selectors.iter().find(|selector| selector.id == option);
+                let levels = levels.ok_or_else(|| Error::Invalid("this model has no effort levels".into()))?;
+                self.effort = Some(levels.offered(value)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn selectors(&self, config: &Config, model: &ModelInfo, mut others: Vec<ModelId>) -> Vec<Selector> {
+        if !others.contains(&model.id) {
+            let with_its_provider = others.iter().position(|other| other.provider == model.id.provider);
+            others.insert(with_its_provider.unwrap_or(0), model.id.clone());
+        }
+        let models = others.into_iter().map(|id| Choice { value: id.to_string(), name: id.name, group: Some(id.provider) });
+        let mut selectors = vec![Selector { id: OptionId::Model, current: model.id.to_string(), choices: models.collect() }];
+        if !model.efforts.is_empty() {
+            let levels = [DEFAULT_EFFORT].into_iter().chain(model.efforts.iter().map(String::as_str));
+            selectors.push(Selector {
+                id: OptionId::Effort,
+                current: self.effort(config, model).unwrap_or_else(|| DEFAULT_EFFORT.into()),
+                choices: levels.map(|level| Choice::new(level, &format!("Effort: {level}"))).collect(),
+            });
+        }
+        selectors.push(Selector {
+            id: OptionId::Approval,
+            current: self.approval(config).id().into(),
+            choices: vec![Choice::new("auto", "Ask if risky"), Choice::new("ask", "Always ask")],
+        });
+        selectors
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OptionId {
+    Model,
+    Effort,
+    Approval,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Selector {
+    pub id: OptionId,
+    pub current: String,
+    pub choices: Vec<Choice>,
+}
+
+impl Selector {
+    fn offered(&self, value: &str) -> Result<String, Error> {
+        let values: Vec<_> = self.choices.iter().map(|choice| choice.value.as_str()).collect();
+        match values.contains(&value) {
+            true => Ok(value.into()),
+            false => Err(Error::Invalid(format!("\"{value}\" is not on offer: choose one of {}", values.join(", ")))),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Choice {
+    pub value: String,
+    pub name: String,
+    pub group: Option<String>,
+}
+
+impl Choice {
+    fn new(value: &str, name: &str) -> Self {
+        Self { value: value.into(), name: name.into(), group: None }
+    }
+}

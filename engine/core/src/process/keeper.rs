@@ -1,0 +1,171 @@
+//! The small process that stands between tenon and a command.
+//!
+//! It leaves the terminal's session, starts the command in a group of its own, and ends that group and every
+//! orphan once the command exits or its own input closes. Its input closes however tenon ends, SIGKILL included.
+
+use std::io::{self, BufRead, Read};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The time between asking a command to end and killing it.
+pub(super) const GRACE: Duration = Duration::from_millis(500);
+const CANNOT_START: u8 = 126;
+
+/// How to start a keeper: a program that calls [`Keeper::main`] when it is given [`Keeper::ARGUMENT`].
+pub struct Keeper {
+    program: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub argv: Vec<String>,
+}
+
+impl Orders {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).unwrap_or_default();
+        line.push(b'\n');
+        line
+    }
+}
+
+impl Keeper {
+    pub const ARGUMENT: &str = "--keep-command";
+
+    /// The running program. On Linux this holds even after an upgrade has replaced its file.
+    pub fn this_program() -> io::Result<Self> {
+        let own = PathBuf::from("/proc/self/exe");
+        Ok(Self { program: if own.exists() { own } else { std::env::current_exe()? } })
+    }
+
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg(Self::ARGUMENT);
+        command
+    }
+
+    pub fn main() -> ExitCode {
+        keep().map_or_else(
+            |error| {
+                let _ = io::Write::write_all(&mut io::stdout(), format!("cannot start the command: {error}\n").as_bytes());
+                CANNOT_START.into()
+            },
+            |exit_code| (exit_code as u8).into(),
+        )
+    }
+}
+
+enum Happened {
+    Exited(io::Result<ExitStatus>),
+    Abandoned,
+}
+
+fn keep() -> io::Result<i32> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line)?;
+    let orders: Orders = serde_json::from_str(&line)?;
+    let (program, arguments) = orders.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stderr(io::stdout());
+    family::found(&mut command)?;
+    let mut child = command.spawn()?;
+    let leader = child.id();
+
+    let (exited, events) = mpsc::channel();
+    let abandoned = exited.clone();
+    thread::spawn(move || exited.send(Happened::Exited(child.wait())));
+    thread::spawn(move || {
+        let _ = io::stdin().read(&mut [0]);
+        abandoned.send(Happened::Abandoned)
+    });
+
+    let mut event = events.recv().ok();
+    if matches!(event, Some(Happened::Abandoned)) {
+        family::ask_to_end(leader);
+        event = events.recv_timeout(GRACE).ok();
+    }
+    family::kill(leader);
+    match event {
+        Some(Happened::Exited(status)) => status.map(exit_code),
+        _ => Ok(128 + 9),
+    }
+}
+
+/// As shells report it: 128 plus the number of a fatal signal.
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(-1)
+}
+
+#[cfg(unix)]
+mod family {
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+    use std::{fs, io};
+
+    use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
+
+    pub fn found(command: &mut Command) -> io::Result<()> {
+        rustix::process::setsid()?;
+        // Orphans come to us, even those that left the group.
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        command.process_group(0);
+        Ok(())
+    }
+
+    pub fn ask_to_end(leader: u32) {
+        signal_group(leader, Signal::TERM);
+    }
+
+    pub fn kill(leader: u32) {
+        signal_group(leader, Signal::KILL);
+        // Each generation that dies hands us the next. One that cannot be killed, such as root's, is left.
+        loop {
+            let killed: Vec<_> = children().into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
+            if killed.is_empty() {
+                return;
+            }
+            for pid in killed {
+                let _ = waitpid(Some(pid), WaitOptions::empty());
+            }
+        }
+    }
+
+    fn signal_group(leader: u32, signal: Signal) {
+        if let Some(group) = Pid::from_raw(leader as i32) {
+            let _ = kill_process_group(group, signal);
+        }
+    }
+
+    fn children() -> Vec<Pid> {
+        let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+        let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        lists.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
+    }
+}
+
+#[cfg(windows)]
+mod family {
+    use std::io;
+    use std::process::Command;
+
+    pub fn found(_: &mut Command) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn ask_to_end(leader: u32) {
+        let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output();
+    }
+
+    pub fn kill(_: u32) {}
+}

@@ -1,0 +1,110 @@
+//! Runs a session's turns one at a time. It never awaits a turn, so a cancel always gets through.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use futures_util::future::OptionFuture;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use super::{Prompt, Shared};
+use crate::event::Stop;
+use crate::{Error, Event, MessageId, turn};
+
+const MAX_HELD_PROMPTS: usize = 64;
+
+pub(super) enum Command {
+    Prompt(Prompt),
+    Cancel,
+    /// The sender is dropped when the session has closed.
+    Close(oneshot::Sender<()>),
+}
+
+struct Actor {
+    session: Arc<Shared>,
+    running: Option<Running>,
+    held: VecDeque<Prompt>,
+}
+
+struct Running {
+    prompt: MessageId,
+    cancel: CancellationToken,
+    task: JoinHandle<Stop>,
+}
+
+pub(super) fn spawn(session: Arc<Shared>) -> mpsc::Sender<Command> {
+    let (sender, mailbox) = mpsc::channel(16);
+    tokio::spawn(Actor { session, running: None, held: VecDeque::new() }.run(mailbox));
+    sender
+}
+
+impl Actor {
+    async fn run(mut self, mut mailbox: mpsc::Receiver<Command>) {
+        let _closer = loop {
+            tokio::select! {
+                command = mailbox.recv() => match command {
+                    Some(Command::Prompt(prompt)) => self.hold(prompt),
+                    Some(Command::Cancel) => self.cancel(),
+                    Some(Command::Close(closer)) => break Some(closer),
+                    None => break None,
+                },
+                Some(result) = self.turn_end() => self.finish(result),
+            }
+            self.start_next();
+        };
+        mailbox.close();
+        while let Ok(command) = mailbox.try_recv() {
+            if let Command::Prompt(prompt) = command {
+                self.hold(prompt);
+            }
+        }
+        self.cancel();
+        if let Some(result) = self.turn_end().await {
+            self.finish(result);
+        }
+        self.session.close().await;
+    }
+
+    fn turn_end(&mut self) -> OptionFuture<&mut JoinHandle<Stop>> {
+        self.running.as_mut().map(|running| &mut running.task).into()
+    }
+
+    fn hold(&mut self, prompt: Prompt) {
+        if self.held.len() < MAX_HELD_PROMPTS {
+            return self.held.push_back(prompt);
+        }
+        let full = Error::Invalid(format!("{MAX_HELD_PROMPTS} prompts are already waiting: let them run, or cancel"));
+        self.session.emit(Event::Ended { prompt: prompt.id, stop: full.into() });
+    }
+
+    fn start_next(&mut self) {
+        if self.running.is_none()
+            && let Some(prompt) = self.held.pop_front()
+        {
+            let (id, cancel) = (prompt.id.clone(), CancellationToken::new());
+            let task = tokio::spawn(turn::run(self.session.clone(), prompt, cancel.clone()));
+            self.running = Some(Running { prompt: id, cancel, task });
+        }
+    }
+
+    fn cancel(&mut self) {
+        if let Some(running) = &self.running {
+            running.cancel.cancel();
+        }
+        for prompt in self.held.drain(..) {
+            self.session.emit(Event::Ended { prompt: prompt.id, stop: Stop::Cancelled });
+        }
+    }
+
+    fn finish(&mut self, result: Result<Stop, JoinError>) {
+        let Some(Running { prompt, cancel, .. }) = self.running.take() else { return };
+        let stop = match result {
+            // Whatever else went wrong on the way out, the user asked to stop and hears that it stopped.
+            _ if cancel.is_cancelled() => Stop::Cancelled,
+            Ok(stop) => stop,
+            Err(panic) => Error::Panic(panic.to_string()).into(),
+        };
+        self.session.emit(Event::Ended { prompt, stop });
+    }
+}

@@ -1,0 +1,144 @@
+//! Gets the model's next reply: streams it, retries it, falls back to another model, and journals it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::Turn;
+use crate::event::{Severity, Stop};
+use crate::message::{Body, Reply, ToolCall};
+use crate::model::{Completion, Delta, Fault, Finish, Listener, Model, ModelError, ModelId, ModelInfo};
+use crate::record::Record;
+use crate::session::Shared;
+use crate::{Event, MessageId};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// A provider that asks for a longer wait is as good as down, and waiting would look like a hang.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+pub(super) struct Replier<'t> {
+    turn: &'t Turn,
+    /// The fallback that has taken over for the rest of the turn.
+    stand_in: Option<Arc<dyn Model>>,
+    untried: std::slice::Iter<'t, ModelId>,
+}
+
+impl<'t> Replier<'t> {
+    pub fn new(turn: &'t Turn) -> Self {
+        Self { turn, stand_in: None, untried: turn.config.fallback.iter() }
+    }
+
+    pub async fn next(&mut self) -> Result<(Vec<ToolCall>, Finish), Stop> {
+        let Turn { session, config, .. } = self.turn;
+        let mut model = match &self.stand_in {
+            Some(model) => model.clone(),
+            None => session.engine.models.open(session.choices().model(config), config)?,
+        };
+        let (mut retries, mut signatures_voided) = (0, false);
+        loop {
+            let mut relay = Relay { session, id: MessageId::random(), text: String::new(), showed_any: false };
+            let mut error = match self.attempt(&*model, &mut relay).await? {
+                Ok(completion) => return self.keep(relay.id, &model.info(), completion),
+                Err(error) => error,
+            };
+            self.turn.secrets.blank(&mut error.message);
+            if relay.showed_any {
+                session.emit(Event::Retracted { id: relay.id });
+            }
+            if let Some(wait) = wait_before_retry(error.fault, retries).filter(|_| retries < config.limits.retries) {
+                retries += 1;
+                let (seconds, most) = (wait.as_secs_f32(), config.limits.retries);
+                session.notice(Severity::Warning, format!("{error} Retry {retries} of {most} in {seconds:.1} s."));
+                self.turn.unless_cancelled(tokio::time::sleep(wait)).await?;
+            } else if error.fault == Fault::Signature && !signatures_voided {
+                signatures_voided = true;
+                session.record(Record::SignaturesVoid)?;
+            } else {
+                (model, retries) = (self.fall_back(&model.info().id, error)?, 0);
+            }
+        }
+    }
+
+    async fn attempt(&self, model: &dyn Model, relay: &mut Relay<'_>) -> Result<Result<Completion, ModelError>, Stop> {
+        let Turn { session, config, .. } = self.turn;
+        let info = model.info();
+        let request = session.context(|context| context.request(&session.id, context.choices.effort(config, &info)));
+        let outcome = self.turn.unless_cancelled(model.complete(&request, relay)).await;
+        if outcome.is_err() && !relay.text.is_empty() {
+            // The user has read these words, so they stay part of the conversation.
+            let reply = Reply { origin: info.id, blocks: vec![Body::Text(std::mem::take(&mut relay.text)).into()] };
+            session.record(Record::Reply { id: relay.id.clone(), reply, usage: None })?;
+        }
+        outcome
+    }
+
+    fn keep(&self, id: MessageId, model: &ModelInfo, completion: Completion) -> Result<(Vec<ToolCall>, Finish), Stop> {
+        let (session, Completion { blocks, finish, mut usage }) = (&self.turn.session, completion);
+        if let Some(usage) = &mut usage {
+            usage.cost = usage.cost.or_else(|| Some(model.price?.of(usage)));
+        }
+        let reply = Reply { origin: model.id.clone(), blocks };
+        if reply.is_empty() && finish == Finish::Complete {
+            session.notice(Severity::Info, format!("{} ended its turn without a reply.", model.id));
+        }
+        let calls = reply.calls().cloned().collect();
+        session.record(Record::Reply { id, reply, usage })?;
+        if let Some(last) = usage {
+            let session_cost = session.context(|context| context.cost);
+            session.emit(Event::Usage { last, context_window: model.context_window, session_cost });
+        }
+        Ok((calls, finish))
+    }
+
+    /// The next fallback that can be opened, if `error` is an outage or a spent quota.
+    fn fall_back(&mut self, failed: &ModelId, error: ModelError) -> Result<Arc<dyn Model>, ModelError> {
+        let Turn { session, config, .. } = self.turn;
+        if !matches!(error.fault, Fault::Transient { .. } | Fault::Quota) {
+            return Err(error);
+        }
+        for id in self.untried.by_ref().filter(|id| *id != failed) {
+            match session.engine.models.open(Some(id), config) {
+                Ok(model) => {
+                    session.notice(Severity::Warning, format!("{error} Falling back to {id} for this turn."));
+                    return Ok(self.stand_in.insert(model).clone());
+                }
+                Err(unusable) => session.notice(Severity::Warning, format!("Skipping fallback {id}: {unusable}")),
+            }
+        }
+        Err(error)
+    }
+}
+
+fn wait_before_retry(fault: Fault, retries: u32) -> Option<Duration> {
+    let Fault::Transient { retry_after } = fault else { return None };
+    // The jitter keeps sessions that failed together from coming back together.
+    let jitter = 0.75 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 1024.0;
+    let backoff = (FIRST_BACKOFF * 2u32.pow(retries.min(6))).mul_f64(jitter);
+    Some(retry_after.unwrap_or(backoff)).filter(|wait| *wait <= LONGEST_WAIT)
+}
+
+/// Passes a reply on to the client as it arrives.
+struct Relay<'s> {
+    session: &'s Shared,
+    id: MessageId,
+    text: String,
+    showed_any: bool,
+}
+
+#[async_trait]
+impl Listener for Relay<'_> {
+    async fn hear(&mut self, delta: Delta) {
+        self.session.client.ready().await;
+        let id = self.id.clone();
+        let event = match delta {
+            Delta::Thought(text) => Event::Thought { id, text },
+            Delta::Text(text) => {
+                self.text += &text;
+                Event::Text { id, text }
+            }
+        };
+        self.showed_any = true;
+        self.session.emit(event);
+    }
+}

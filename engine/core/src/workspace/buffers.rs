@@ -1,0 +1,63 @@
+//! Decides which text of a file counts when the editor and the disk disagree.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use crate::lock;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Version {
+    Editor,
+    Disk,
+    /// Both have changed since they last agreed.
+    Conflict,
+}
+
+/// For each file, a fingerprint of the text on disk that the editor's buffer grew from.
+#[derive(Default)]
+pub(crate) struct Buffers(Mutex<HashMap<PathBuf, u64>>);
+
+impl Buffers {
+    pub fn newer(&self, path: &Path, disk: &str, buffer: &str) -> Version {
+        let (disk, buffer) = (fingerprint(disk), fingerprint(buffer));
+        let mut bases = lock(&self.0);
+        let base = bases.entry(path.into()).or_insert(disk);
+        if buffer == disk {
+            *base = disk;
+        }
+        match *base {
+            base if base == disk => Version::Editor,
+            base if base == buffer => Version::Disk,
+            _ => Version::Conflict,
+        }
+    }
+
+    /// Starts afresh after a write through the editor, which may or may not have saved it.
+    pub fn forget(&self, path: &Path) {
+        lock(&self.0).remove(path);
+    }
+}
+
+/// Blind to the byte order mark and to line endings, which editors keep outside the buffer.
+fn fingerprint(text: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").hash(&mut hasher);
+    hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_side_that_changed_wins_and_both_is_a_conflict() {
+        let (buffers, path) = (Buffers::default(), Path::new("f"));
+        assert_eq!(buffers.newer(path, "one\r\n", "unsaved"), Version::Editor);
+        assert_eq!(buffers.newer(path, "two", "one\n"), Version::Disk);
+        assert_eq!(buffers.newer(path, "two", "unsaved"), Version::Conflict);
+        assert_eq!(buffers.newer(path, "two", "two"), Version::Editor);
+        assert_eq!(buffers.newer(path, "two", "unsaved"), Version::Editor);
+    }
+}

@@ -1,0 +1,161 @@
+//! Blocking file operations, through capability handles so that a link swapped in later leads nowhere.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+
+use super::ResolvedPath;
+
+const MAX_ENTRIES: usize = 100_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileKind {
+    File,
+    Folder,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub name: String,
+    pub kind: FileKind,
+    pub size: u64,
+}
+
+impl Entry {
+    fn new(name: String, metadata: &Metadata) -> Self {
+        let kind = match metadata {
+            _ if metadata.is_file() => FileKind::File,
+            _ if metadata.is_dir() => FileKind::Folder,
+            _ => FileKind::Other,
+        };
+        Self { name, kind, size: metadata.len() }
+    }
+}
+
+impl ResolvedPath {
+    /// The largest file that is read or changed as a whole.
+    pub const MAX_WHOLE_BYTES: u64 = 32 << 20;
+
+    /// A handle on the workspace, or else on the nearest folder that exists, and the way from there.
+    fn handle(&self) -> io::Result<(Arc<Dir>, PathBuf)> {
+        if let Some(anchor) = &self.anchor {
+            return Ok(anchor.clone());
+        }
+        let folder = self.ancestors().find(|folder| folder.is_dir()).ok_or(io::ErrorKind::NotFound)?;
+        let rest = Path::new(".").join(self.strip_prefix(folder).map_err(io::Error::other)?);
+        Ok((Arc::new(Dir::open_ambient_dir(folder, ambient_authority())?), rest))
+    }
+
+    pub fn stat(&self) -> io::Result<Entry> {
+        let (dir, path) = self.handle()?;
+        Ok(Entry::new(self.to_string_lossy().into(), &dir.metadata(path)?))
+    }
+
+    pub fn entries(&self) -> io::Result<Vec<Entry>> {
+        let (dir, path) = self.handle()?;
+        let found = dir.read_dir(path)?.take(MAX_ENTRIES).filter_map(|entry| {
+            let entry = entry.ok()?;
+            Some(Entry::new(entry.file_name().to_string_lossy().into(), &entry.metadata().ok()?))
+        });
+        let mut entries: Vec<_> = found.collect();
+        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+
+    fn open(&self) -> io::Result<(File, u64)> {
+        let (dir, path) = self.handle()?;
+        // Opening a pipe would block for ever, so look first.
+        match dir.metadata(&path)? {
+            metadata if metadata.is_file() => Ok((dir.open(path)?, metadata.len())),
+            metadata if metadata.is_dir() => Err(io::Error::other("it is a folder, not a file")),
+            _ => Err(io::Error::other("it is not a regular file")),
+        }
+    }
+
+    /// The whole file, or `None` if there is none.
+    pub fn read(&self) -> io::Result<Option<Vec<u8>>> {
+        let (file, size) = match self.open() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+        if size > Self::MAX_WHOLE_BYTES {
+            return Err(io::Error::other("it is over 32 MiB, so it can only be read in ranges"));
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        file.take(Self::MAX_WHOLE_BYTES).read_to_end(&mut bytes)?;
+        Ok(Some(bytes))
+    }
+
+    pub fn read_range(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        let (mut file, _) = self.open()?;
+        let mut bytes = vec![];
+        file.seek(SeekFrom::Start(offset))?;
+        file.take(length.min(Self::MAX_WHOLE_BYTES)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn create_parents(&self) -> io::Result<()> {
+        let (dir, path) = self.handle()?;
+        path.parent().map_or(Ok(()), |parent| dir.create_dir_all(parent))
+    }
+
+    /// Replaces the file in one step, keeping its mode and owner.
+    pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        self.create_parents()?;
+        let (dir, path) = self.handle()?;
+        // Opening it for writing first makes a read-only file refuse, as a rename would not.
+        let old = match dir.open_with(&path, OpenOptions::new().write(true)) {
+            Ok(file) => Some(file.into_std()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let metadata = old.as_ref().map(std::fs::File::metadata).transpose()?;
+        if let Some(mut file) = old.filter(|_| metadata.as_ref().is_some_and(has_other_names)) {
+            // A rename would part the file from its other hard links.
+            file.write_all(bytes)?;
+            return file.set_len(bytes.len() as u64);
+        }
+
+        let draft_path = path.with_file_name(format!(".tenon-{}.tmp", uuid::Uuid::new_v4().simple()));
+        let mut draft = dir.open_with(&draft_path, OpenOptions::new().write(true).create_new(true))?.into_std();
+        let written = (|| {
+            if let Some(metadata) = metadata {
+                copy_owner(&metadata, &draft);
+                draft.set_permissions(metadata.permissions())?;
+            }
+            draft.write_all(bytes)?;
+            draft.sync_data()?;
+            dir.rename(&draft_path, &dir, &path)
+        })();
+        written.inspect_err(|_| drop(dir.remove_file(&draft_path)))
+    }
+
+    pub fn delete(&self) -> io::Result<()> {
+        let (dir, path) = self.handle()?;
+        dir.remove_file(path)
+    }
+}
+
+#[cfg(unix)]
+fn has_other_names(metadata: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) > 1
+}
+
+/// Only root may give a file away, so for anyone else this keeps at most the group.
+#[cfg(unix)]
+fn copy_owner(from: &std::fs::Metadata, to: &std::fs::File) {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let _ = fchown(to, Some(from.uid()), Some(from.gid())).or_else(|_| fchown(to, None, Some(from.gid())));
+}
+
+#[cfg(not(unix))]
+fn has_other_names(_: &std::fs::Metadata) -> bool {
+    false
+}
+
+#[cfg(not(unix))]
+fn copy_owner(_: &std::fs::Metadata, _: &std::fs::File) {}

@@ -1,0 +1,151 @@
+//! The folder that a session works in: resolving paths, and the files on disk and in the editor.
+
+mod buffers;
+mod disk;
+pub mod search;
+
+use std::io;
+use std::ops::Deref;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+
+pub(crate) use self::buffers::{Buffers, Version};
+pub use self::disk::{Entry, FileKind};
+use crate::{EffectError, Error};
+
+const MAX_LINK_DEPTH: u32 = 40;
+
+pub(crate) struct Workspace {
+    cwd: PathBuf,
+    /// The editor's own spelling of `cwd`, which may go through links.
+    cwd_as_given: PathBuf,
+    root: Arc<Dir>,
+}
+
+/// An absolute path with no links and no `..` in it: what the gate judges is what gets opened.
+#[derive(Clone)]
+pub(crate) struct ResolvedPath {
+    path: PathBuf,
+    named: PathBuf,
+    /// The workspace and the way from there, if the path lies in it.
+    anchor: Option<(Arc<Dir>, PathBuf)>,
+}
+
+/// Whether a session could work in `cwd`.
+pub fn check(cwd: &Path) -> Result<(), Error> {
+    Workspace::open(cwd).map(drop)
+}
+
+impl Workspace {
+    pub fn open(cwd: &Path) -> Result<Self, Error> {
+        if !cwd.is_absolute() {
+            return Err(Error::Invalid(format!("cwd must be an absolute path, not \"{}\"", cwd.display())));
+        }
+        let unusable = |error| Error::Invalid(format!("cwd must be an existing folder: {}: {error}", cwd.display()));
+        let resolved = dunce::canonicalize(cwd).map_err(unusable)?;
+        let root = Dir::open_ambient_dir(&resolved, ambient_authority()).map_err(unusable)?;
+        Ok(Self { cwd: resolved, cwd_as_given: cwd.into(), root: Arc::new(root) })
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    /// Resolves a path that is absolute, relative to the workspace or under `~`. It need not exist.
+    pub fn resolve(&self, path: &str) -> Result<ResolvedPath, EffectError> {
+        let named = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        };
+        let path = follow_links(&named).map_err(|error| EffectError::io(&named, error))?;
+        let anchor = path.strip_prefix(&self.cwd).ok().map(|inside| (self.root.clone(), Path::new(".").join(inside)));
+        Ok(ResolvedPath { path, named, anchor })
+    }
+
+    /// `path` for people and models: relative if it is in the workspace.
+    pub fn show(&self, path: &Path) -> String {
+        relative_to(&self.cwd, path)
+    }
+
+    /// `path` as the editor knows it, since editors match open files by their spelling.
+    pub fn for_editor(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(&self.cwd) {
+            Ok(inside) => self.cwd_as_given.components().chain(inside.components()).collect(),
+            Err(_) => path.into(),
+        }
+    }
+}
+
+impl ResolvedPath {
+    /// The path before its links were followed.
+    pub fn as_named(&self) -> &Path {
+        &self.named
+    }
+}
+
+impl Deref for ResolvedPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn relative_to(cwd: &Path, path: &Path) -> String {
+    match path.strip_prefix(cwd) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+        Ok(inside) => inside.to_string_lossy().into(),
+        Err(_) => path.to_string_lossy().into(),
+    }
+}
+
+/// Like `canonicalize`, but the end of the path may be missing, and a dangling link leads to its target.
+pub(crate) fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    follow(path, MAX_LINK_DEPTH)
+}
+
+fn follow(path: &Path, links_left: u32) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            _ => resolved.push(component),
+        }
+        if let Ok(target) = resolved.read_link() {
+            let links_left = links_left.checked_sub(1).ok_or_else(|| io::Error::other("its links form a loop"))?;
+            resolved.pop();
+            resolved = follow(&resolved.join(target), links_left)?;
+        }
+    }
+    // Settles spelling where the file system ignores case.
+    Ok(if cfg!(target_os = "linux") { resolved } else { dunce::canonicalize(&resolved).unwrap_or(resolved) })
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_before_dots_and_through_missing_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let base = folder.path().canonicalize().unwrap();
+        std::fs::create_dir_all(base.join("work")).unwrap();
+        std::fs::create_dir_all(base.join("out/deep")).unwrap();
+        symlink("../out/deep", base.join("work/link")).unwrap();
+        symlink("../out/new.txt", base.join("work/dangling")).unwrap();
+        symlink("loop", base.join("work/loop")).unwrap();
+        let workspace = Workspace::open(&base.join("work")).unwrap();
+        let resolved = |path| workspace.resolve(path).map(|path| path.to_path_buf());
+
+        assert_eq!(resolved("link/../a").unwrap(), base.join("out/a"));
+        assert_eq!(resolved("missing/../link/b").unwrap(), base.join("out/deep/b"));
+        assert_eq!(resolved("dangling").unwrap(), base.join("out/new.txt"));
+        assert!(resolved("loop").unwrap_err().to_string().contains("loop"));
+    }
+}

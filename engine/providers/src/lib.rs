@@ -1,0 +1,122 @@
+//! Model providers: their wire formats, credentials and the catalog of their models.
+
+mod account;
+mod catalog;
+mod credentials;
+mod draft;
+mod endpoint;
+mod failure;
+mod http;
+mod local;
+mod presets;
+mod remote;
+mod sign_in;
+mod wire;
+
+use std::sync::Arc;
+
+use tenon_core::config::{ConfigError, WireFormat};
+use tenon_core::model::{Fault, Model, ModelError, ModelId, ModelInfo, Secrets};
+use tenon_core::{Config, Home, Models};
+
+use self::catalog::Catalog;
+pub use self::credentials::Credentials;
+use self::endpoint::Endpoint;
+pub use self::endpoint::{KeySource, Provider};
+use self::http::Http;
+use self::local::LocalModels;
+use self::remote::Remote;
+pub use self::sign_in::BrowserSignIn;
+
+/// How many of one provider's models a picker is offered.
+const CHOICES_PER_PROVIDER: usize = 20;
+
+pub struct Providers {
+    home: Home,
+    http: Arc<Http>,
+    catalog: Catalog,
+    local: Arc<LocalModels>,
+}
+
+impl Providers {
+    pub fn new(home: Home) -> Self {
+        Self { http: Arc::default(), catalog: Catalog::new(&home), local: Arc::new(LocalModels::new(&home)), home }
+    }
+
+    /// Every provider, built in or configured, in the order in which a default is looked for.
+    pub fn all(&self, config: &Config) -> Result<Vec<Provider>, ModelError> {
+        let credentials = self.credentials()?;
+        Ok(provider_ids(config).map(|id| Provider::new(id, config, &credentials)).collect())
+    }
+
+    pub fn provider(&self, id: &str, config: &Config) -> Result<Provider, ModelError> {
+        if provider_ids(config).any(|known| known == id) {
+            return Ok(Provider::new(id, config, &self.credentials()?));
+        }
+        let advice = match tenon_core::text::nearest(id, provider_ids(config)) {
+            Some(nearest) => format!("Did you mean \"{nearest}\"?"),
+            None => format!("Use one of {}, or add [providers.{id}].", provider_ids(config).collect::<Vec<_>>().join(", ")),
+        };
+        Err(ModelError::new(Fault::Rejected, format!("There is no provider \"{id}\". {advice}")))
+    }
+
+    /// What is known of a provider's models without asking it, newest first.
+    pub fn known_models(&self, provider: &Provider, config: &Config) -> Vec<ModelInfo> {
+        let configured = config.models.keys().chain(&config.model).chain(&config.fallback);
+        let configured = configured.filter(|id| id.provider == provider.id).map(|id| id.name.clone());
+        let listed = self.catalog.names(&provider.id).into_iter().chain(self.local.names(&provider.id));
+        let mut seen = std::collections::HashSet::new();
+        let names = configured.chain(provider.default_model().map(|id| id.name)).chain(listed);
+        let ids = names.filter(|name| seen.insert(name.clone())).map(|name| ModelId { provider: provider.id.clone(), name });
+        let endpoint = Endpoint::new(provider, self.http.clone()).ok().filter(|endpoint| endpoint.wire == WireFormat::Ollama);
+        let profiles = ids.map(|id| self.catalog.describe(id, config));
+        profiles.map(|profile| endpoint.as_ref().map_or(profile.clone(), |server| self.local.refine(server, &profile)).info).collect()
+    }
+
+    fn credentials(&self) -> Result<Credentials, ModelError> {
+        Credentials::load(&self.home).map_err(|error| ModelError::new(Fault::Rejected, error.to_string()))
+    }
+
+    fn default_model(&self, config: &Config) -> Result<ModelId, ModelError> {
+        let signed_in = self.all(config)?.into_iter().filter(|provider| provider.key_source().is_some());
+        signed_in.into_iter().find_map(|provider| provider.default_model()).ok_or_else(|| {
+            let message = format!(
+                "No model is set up. Run `tenon login` in a terminal, or set a key such as ANTHROPIC_API_KEY, or name a \
+                 model with TENON_MODEL=provider/model or model = \"provider/model\" in {}.",
+                self.home.config().display()
+            );
+            ModelError::new(Fault::SignIn, message)
+        })
+    }
+}
+
+fn provider_ids(config: &Config) -> impl Iterator<Item = &str> {
+    let custom = config.providers.keys().map(String::as_str).filter(|id| presets::find(id).is_none());
+    presets::ALL.iter().map(|preset| preset.id).chain(custom)
+}
+
+impl Models for Providers {
+    fn open(&self, id: Option<&ModelId>, config: &Config) -> Result<Arc<dyn Model>, ModelError> {
+        let id = id.map_or_else(|| self.default_model(config), |id| Ok(id.clone()))?;
+        let endpoint = Endpoint::new(&self.provider(&id.provider, config)?, self.http.clone())?;
+        let local = (endpoint.wire == WireFormat::Ollama).then(|| self.local.clone());
+        Ok(Arc::new(Remote { endpoint, profile: self.catalog.describe(id, config), local }))
+    }
+
+    fn choices(&self, config: &Config) -> Vec<ModelId> {
+        let ready = self.all(config).unwrap_or_default().into_iter().filter(Provider::is_ready);
+        let offered = ready.flat_map(|provider| self.known_models(&provider, config).into_iter().take(CHOICES_PER_PROVIDER));
+        offered.map(|info| info.id).collect()
+    }
+
+    fn secrets(&self, config: &Config) -> Secrets {
+        let credentials = self.credentials().unwrap_or_default();
+        let mut secrets = Secrets { variables: vec![], values: credentials.keys().collect() };
+        provider_ids(config).for_each(|id| Provider::new(id, config, &credentials).list_secrets(&mut secrets));
+        secrets
+    }
+
+    fn sign_out(&self) -> Result<(), ConfigError> {
+        Credentials::remove(&self.home, None).map(drop)
+    }
+}

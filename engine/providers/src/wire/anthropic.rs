@@ -1,0 +1,185 @@
+//! Anthropic Messages.
+
+use serde_json::{Value, json};
+use tenon_core::message::{Block, Body, Image};
+use tenon_core::model::Finish;
+
+use super::history::{Answer, Entry, Part, PastStep, arguments, name};
+use super::{Fields, Outgoing, StreamError, Wire, event};
+use crate::draft::Draft;
+
+const SIGNATURE: &str = "signature";
+const REDACTED: &str = "redacted";
+/// The field is required. More than this is seldom used, yet counts against rate limits.
+const MAX_TOKENS: u64 = 64_000;
+const MAX_TOKENS_IF_UNKNOWN: u64 = 32_000;
+
+pub(super) struct Messages;
+
+impl Wire for Messages {
+    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
+        key.map(|key| ("x-api-key", key.into())).into_iter().chain([("anthropic-version", "2023-06-01".into())]).collect()
+    }
+
+    fn models_route(&self) -> &'static str {
+        "v1/models"
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        let (preamble, profile, entries) = (&outgoing.request.preamble, outgoing.profile, outgoing.entries());
+        let max_tokens = profile.info.max_output.map_or(MAX_TOKENS_IF_UNKNOWN, |limit| limit.min(MAX_TOKENS));
+        let mut body = json!({
+            "model": outgoing.model(),
+            "max_tokens": max_tokens,
+            "stream": true,
+            "system": [{"type": "text", "text": preamble.system, "cache_control": {"type": "ephemeral"}}],
+        });
+        if !preamble.tools.is_empty() {
+            let tools = preamble.tools.iter();
+            body["tools"] = tools.map(|t| json!({"name": t.name, "description": t.description, "input_schema": t.schema})).collect();
+        }
+        if let Some(budget) = outgoing.thinking_budget().map(|budget| budget.min(max_tokens / 2)) {
+            if budget >= 1024 && !is_in_unsigned_tool_turn(&entries) {
+                body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            }
+        } else if profile.takes_effort && !profile.takes_budget {
+            body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+        }
+        if let Some(effort) = outgoing.effort().filter(|_| profile.takes_effort) {
+            body["output_config"] = json!({"effort": effort});
+        }
+        body["messages"] = messages(&entries).into();
+        ("v1/messages".into(), body)
+    }
+
+    fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
+        let event = event(data)?;
+        let (index, delta) = (event["index"].count(), &event["delta"]);
+        match event["type"].text() {
+            "message_start" => take_usage(&event["message"]["usage"], draft),
+            "content_block_start" => start_block(index, &event["content_block"], draft),
+            "content_block_delta" => match delta["type"].text() {
+                "text_delta" => draft.text(delta["text"].text()),
+                "thinking_delta" => draft.thought(delta["thinking"].text()),
+                "signature_delta" => draft.attach(SIGNATURE, &delta["signature"]),
+                "input_json_delta" => {
+                    if let Some(call) = draft.slots.get(&index).copied().and_then(|position| draft.call_at(position)) {
+                        call.arguments += delta["partial_json"].text();
+                    }
+                }
+                _ => {}
+            },
+            "message_delta" => {
+                take_usage(&event["usage"], draft);
+                draft.finish = match delta["stop_reason"].text() {
+                    "" => draft.finish,
+                    "max_tokens" | "model_context_window_exceeded" => Some(Finish::OutputLimit),
+                    "refusal" => Some(Finish::Refusal),
+                    _ => Some(Finish::Complete),
+                };
+            }
+            "message_stop" => draft.ended = true,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// With a thinking budget, a turn that is still calling tools must have begun with a signed thought.
+fn is_in_unsigned_tool_turn(entries: &[Entry<'_>]) -> bool {
+    let steps = entries.iter().rev().map_while(|entry| if let Entry::Step(step) = entry { Some(step) } else { None });
+    steps.last().is_some_and(|first| first.blocks().first().and_then(|block| thought(first, block)).is_none())
+}
+
+fn messages(entries: &[Entry<'_>]) -> Vec<Value> {
+    let mut turns: Vec<(&str, Vec<Value>)> = vec![];
+    for entry in entries {
+        let from_user: Vec<_> = match entry {
+            Entry::User(parts) => parts.iter().map(|part| content(*part)).collect(),
+            Entry::Step(step) => {
+                turns.push(("assistant", step.blocks().iter().filter_map(|block| said(step, block)).collect()));
+                step.answers().map(result).collect()
+            }
+        };
+        match turns.last_mut() {
+            Some(("user", blocks)) => blocks.extend(from_user),
+            _ if from_user.is_empty() => {}
+            _ => turns.push(("user", from_user)),
+        }
+    }
+    // One breakpoint writes the cache for the next request. The other is where the last one wrote it, which
+    // the provider would not look back far enough to find after a step with many calls.
+    for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+        blocks.last_mut().into_iter().for_each(|block| block["cache_control"] = json!({"type": "ephemeral"}));
+    }
+    turns.into_iter().map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", blocks.into())])).collect()
+}
+
+fn content(part: Part<'_>) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::Image(Image { mime, base64 }) => {
+            json!({"type": "image", "source": {"type": "base64", "media_type": mime, "data": base64}})
+        }
+    }
+}
+
+fn said<'a>(step: &PastStep<'a>, block: &'a Block) -> Option<Value> {
+    match &block.body {
+        Body::Text(text) => (!text.trim().is_empty()).then(|| content(Part::Text(text))),
+        Body::Reasoning(_) => thought(step, block),
+        Body::Call(call) => Some(json!({"type": "tool_use", "id": step.id_of(call), "name": name(call), "input": arguments(call)})),
+    }
+}
+
+/// Thoughts that are foreign, unsigned or signed under another preamble would be refused.
+fn thought(step: &PastStep<'_>, block: &Block) -> Option<Value> {
+    let Body::Reasoning(text) = &block.body else { return None };
+    match (block.opaque.get(REDACTED), block.opaque.get(SIGNATURE)) {
+        _ if !step.is_signed => None,
+        (Some(data), _) => Some(json!({"type": "redacted_thinking", "data": data})),
+        (None, Some(signature)) if signature != "" => Some(json!({"type": "thinking", "thinking": text, "signature": signature})),
+        _ => None,
+    }
+}
+
+fn result(answer: Answer<'_>) -> Value {
+    let parts = [Part::Text(&answer.text)].into_iter().chain(answer.images.into_iter().map(Part::Image));
+    let mut result = json!({"type": "tool_result", "tool_use_id": answer.id, "is_error": answer.is_error});
+    result["content"] = parts.map(content).collect();
+    result
+}
+
+fn start_block(index: u64, block: &Value, draft: &mut Draft) {
+    match block["type"].text() {
+        "text" => {
+            draft.open(Body::Text(String::new()));
+            draft.text(block["text"].text());
+        }
+        "thinking" | "redacted_thinking" => {
+            draft.open(Body::Reasoning(String::new()));
+            draft.thought(block["thinking"].text());
+            draft.attach(SIGNATURE, &block["signature"]);
+            draft.attach(REDACTED, &block["data"]);
+        }
+        "tool_use" => {
+            let whole = block["input"].as_object().filter(|input| !input.is_empty()).map(|_| block["input"].to_string());
+            draft.slots.insert(index, draft.blocks.len());
+            draft.open_call(block["id"].as_str(), block["name"].text(), whole.unwrap_or_default());
+        }
+        _ => {}
+    }
+}
+
+/// Counts are cumulative, and any of them may be missing from a later event.
+fn take_usage(counts: &Value, draft: &mut Draft) {
+    if !counts.is_object() {
+        return;
+    }
+    let usage = draft.usage.get_or_insert_default();
+    let uncached = counts["input_tokens"].as_u64().unwrap_or(usage.input - usage.cache_read - usage.cache_write);
+    usage.cache_read = counts["cache_read_input_tokens"].as_u64().unwrap_or(usage.cache_read);
+    usage.cache_write = counts["cache_creation_input_tokens"].as_u64().unwrap_or(usage.cache_write);
+    usage.output = counts["output_tokens"].as_u64().unwrap_or(usage.output);
+    usage.input = uncached + usage.cache_read + usage.cache_write;
+}

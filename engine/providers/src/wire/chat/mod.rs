@@ -1,0 +1,27 @@
+//! OpenAI Chat Completions, and the dialects in which other providers speak it.
+
+mod request;
+mod stream;
+
+use serde_json::Value;
+
+use super::{Outgoing, StreamError, Wire};
+use crate::draft::Draft;
+
+pub(super) struct ChatCompletions;
+
+/// Keys of a block's opaque data: the field that the reasoning came in, OpenRouter's signed form of it,
+/// and the thought signature on a call that came through Gemini's compatible endpoint.
+const REASONING_FIELD: &str = "reasoning_field";
+const REASONING_DETAILS: &str = "reasoning_details";
+const EXTRA_CONTENT: &str = "extra_content";
+
+impl Wire for ChatCompletions {
+    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        ("chat/completions".into(), request::body(outgoing))
+    }
+
+    fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
+        stream::decode(data, draft)
+    }
+}

@@ -1,0 +1,123 @@
+//! Writes a Chat Completions request.
+
+use serde_json::{Value, json};
+use tenon_core::message::{Body, ToolCall};
+
+use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
+use crate::wire::Outgoing;
+use crate::wire::history::{Entry, Part, PastStep, arguments_text, data_url, name, split};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Standard,
+    /// Wants `reasoning_content` on every assistant message.
+    DeepSeek,
+    /// Refuses unknown fields, ids that are not nine characters, and a user message straight after a tool's.
+    Mistral,
+    OpenRouter,
+}
+
+pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
+    let dialect = match outgoing.provider() {
+        "deepseek" => Dialect::DeepSeek,
+        "mistral" => Dialect::Mistral,
+        "openrouter" => Dialect::OpenRouter,
+        _ => Dialect::Standard,
+    };
+    let mut body = json!({"model": outgoing.model(), "stream": true});
+    if dialect != Dialect::Mistral {
+        body["stream_options"] = json!({"include_usage": true});
+    }
+    if dialect == Dialect::OpenRouter {
+        // Keeps a session with one upstream, whose cache is warm.
+        body["session_id"] = json!(outgoing.request.session);
+        if outgoing.model().starts_with("anthropic/") {
+            body["cache_control"] = json!({"type": "ephemeral"});
+        }
+    }
+    match (outgoing.effort(), dialect) {
+        (None, _) => {}
+        (Some(effort), Dialect::OpenRouter) => body["reasoning"] = json!({"effort": effort}),
+        (Some(effort), _) => body["reasoning_effort"] = effort.into(),
+    }
+    if !outgoing.request.preamble.tools.is_empty() {
+        body["tools"] = outgoing.function_tools();
+    }
+    body["messages"] = messages(outgoing, dialect).into();
+    body
+}
+
+fn messages(outgoing: &Outgoing<'_>, dialect: Dialect) -> Vec<Value> {
+    let mut messages = vec![json!({"role": "system", "content": outgoing.request.preamble.system})];
+    for entry in outgoing.entries() {
+        let from_user = match entry {
+            Entry::User(parts) => Some(parts),
+            Entry::Step(step) => {
+                messages.push(assistant(&step, dialect));
+                for answer in step.answers() {
+                    let mut result = json!({"role": "tool", "tool_call_id": call_id(&step, answer.call, dialect)});
+                    result["content"] = answer.text.into();
+                    messages.push(result);
+                }
+                step.images_as_message()
+            }
+        };
+        if let Some(parts) = from_user {
+            if dialect == Dialect::Mistral && messages.last().is_some_and(|last| last["role"] == "tool") {
+                messages.push(json!({"role": "assistant", "content": "I have the results."}));
+            }
+            messages.push(user(parts));
+        }
+    }
+    messages
+}
+
+fn user(parts: Vec<Part<'_>>) -> Value {
+    if parts.iter().all(|part| matches!(part, Part::Text(_))) {
+        return json!({"role": "user", "content": split(parts).0});
+    }
+    let content = parts.into_iter().map(|part| match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::Image(image) => json!({"type": "image_url", "image_url": {"url": data_url(image)}}),
+    });
+    json!({"role": "user", "content": content.collect::<Value>()})
+}
+
+fn assistant(step: &PastStep<'_>, dialect: Dialect) -> Value {
+    let mut message = json!({"role": "assistant", "content": step.text()});
+    let data = |key| step.blocks().iter().find_map(|block| block.opaque.get(key));
+    if dialect == Dialect::DeepSeek {
+        message["reasoning_content"] = "".into();
+    }
+    match (data(REASONING_DETAILS), data(REASONING_FIELD).and_then(Value::as_str)) {
+        (Some(details), _) if step.is_signed => message[REASONING_DETAILS] = details.clone(),
+        (None, Some("content")) if step.is_own => {
+            let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": step.reasoning()}]});
+            let text = Some(step.text()).filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "text": text}));
+            message["content"] = [thinking].into_iter().chain(text).collect();
+        }
+        (None, Some(field)) if step.is_own => message[field] = step.reasoning().into(),
+        _ => {}
+    }
+    let calls = step.blocks().iter().filter_map(|block| {
+        let Body::Call(call) = &block.body else { return None };
+        let function = json!({"name": name(call), "arguments": arguments_text(call)});
+        let mut written = json!({"id": call_id(step, call, dialect), "type": "function", "function": function});
+        if let Some(extra) = block.opaque.get(EXTRA_CONTENT).filter(|_| step.is_own) {
+            written[EXTRA_CONTENT] = extra.clone();
+        }
+        Some(written)
+    });
+    let calls: Vec<_> = calls.collect();
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    message
+}
+
+fn call_id<'a>(step: &PastStep<'a>, call: &'a ToolCall, dialect: Dialect) -> &'a str {
+    match step.id_of(call) {
+        id if dialect == Dialect::Mistral && id.len() != 9 => call.id.as_str().get(..9).unwrap_or(id),
+        id => id,
+    }
+}

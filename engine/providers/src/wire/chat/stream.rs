@@ -1,0 +1,157 @@
+//! Reads a Chat Completions stream, as the many servers that offer one really write it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tenon_core::message::Body;
+use tenon_core::model::{Finish, Usage};
+
+use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
+use crate::draft::Draft;
+use crate::wire::{Fields, StreamError};
+
+/// Typed down to the delta, since skipping the envelope unbuilt is most of the cost of a long reply.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Value,
+    error: Value,
+    x_groq: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Choice {
+    delta: Option<ChoiceDelta>,
+    finish_reason: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ChoiceDelta {
+    content: Value,
+    refusal: Value,
+    reasoning_content: Value,
+    reasoning: Value,
+    reasoning_details: Value,
+    tool_calls: Value,
+}
+
+pub(super) fn decode(data: &str, draft: &mut Draft) -> Result<(), StreamError> {
+    if data.trim() == "[DONE]" {
+        // Some servers never give a reason. With nothing before it, though, this is no reply at all.
+        draft.finish = draft.finish.or((!draft.blocks.is_empty()).then_some(Finish::Complete));
+        draft.ended = true;
+        return Ok(());
+    }
+    let chunk: Chunk = serde_json::from_str(data)?;
+    if let Some(error) = [&chunk.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
+        return Err(StreamError::Reported(error.clone()));
+    }
+    if let Some(usage) = [&chunk.usage, &chunk.x_groq["usage"]].into_iter().find(|usage| usage.is_object()) {
+        let details = &usage["prompt_tokens_details"];
+        draft.usage = Some(Usage {
+            input: usage["prompt_tokens"].count(),
+            output: usage["completion_tokens"].count(),
+            cache_read: details["cached_tokens"].count().max(usage["prompt_cache_hit_tokens"].count()),
+            cache_write: details["cache_write_tokens"].count(),
+            cost: usage["cost"].as_f64(),
+        });
+    }
+    let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
+    take_delta(&choice.delta.unwrap_or_default(), draft);
+    draft.finish = match choice.finish_reason.text() {
+        "" => draft.finish,
+        "length" | "model_length" => Some(Finish::OutputLimit),
+        "content_filter" => Some(Finish::Refusal),
+        reason @ ("error" | "insufficient_system_resource") => {
+            return Err(StreamError::Reported(format!("the model stopped with \"{reason}\"").into()));
+        }
+        _ => Some(Finish::Complete),
+    };
+    Ok(())
+}
+
+fn take_delta(delta: &ChoiceDelta, draft: &mut Draft) {
+    match (delta.reasoning_content.text(), delta.reasoning.text()) {
+        ("", "") => {}
+        ("", text) => think("reasoning", text, draft),
+        (text, _) => think("reasoning_content", text, draft),
+    }
+    delta.reasoning_details.items().iter().for_each(|detail| take_detail(detail, draft));
+    draft.text(delta.content.text());
+    draft.text(delta.refusal.text());
+    // Mistral sends a list of parts.
+    for part in delta.content.items() {
+        part["thinking"].items().iter().for_each(|thought| think("content", thought["text"].text(), draft));
+        draft.text(part["text"].text());
+    }
+    delta.tool_calls.items().iter().for_each(|call| take_call(call, draft));
+}
+
+fn think(field: &str, text: &str, draft: &mut Draft) {
+    draft.thought(text);
+    draft.reasoning_data().entry(REASONING_FIELD).or_insert_with(|| field.into());
+}
+
+/// OpenRouter streams each signed thought in pieces, and wants it back whole.
+fn take_detail(detail: &Value, draft: &mut Draft) {
+    let Value::Array(details) = draft.reasoning_data().entry(REASONING_DETAILS).or_insert(json!([])) else { return };
+    let continues = |last: &Value| {
+        last["type"] == detail["type"] && last["index"] == detail["index"] && detail["type"] != "reasoning.encrypted"
+    };
+    let Some(Value::Object(last)) = details.last_mut().filter(|last| continues(last)) else {
+        return details.push(detail.clone());
+    };
+    for (key, value) in detail.as_object().into_iter().flatten() {
+        match last.entry(key).or_insert(Value::Null) {
+            Value::String(text) if key == "text" || key == "summary" || text.is_empty() => *text += value.text(),
+            unset @ Value::Null => *unset = value.clone(),
+            _ => {}
+        }
+    }
+}
+
+/// A new id opens a new call. Failing that the index says which call is meant, and failing that it is the last.
+fn take_call(piece: &Value, draft: &mut Draft) {
+    let (id, index) = (piece["id"].as_str().filter(|id| !id.is_empty()), piece["index"].as_u64());
+    let name = piece["function"]["name"].text();
+    let arguments = match &piece["function"]["arguments"] {
+        Value::Object(_) => piece["function"]["arguments"].to_string(),
+        text => text.text().into(),
+    };
+    let last_with = |wanted: Option<&str>| {
+        draft.blocks.iter().rposition(|block| {
+            matches!(&block.body, Body::Call(call) if wanted.is_none() || call.provider_id.as_deref() == wanted)
+        })
+    };
+    let by_place = index.map_or_else(|| last_with(None), |index| draft.slots.get(&index).copied());
+    let by_id = id.and_then(|_| last_with(id));
+    let known = match by_place.and_then(|position| draft.call_at(position)) {
+        // The id has come late.
+        Some(call) if id.is_some() && call.provider_id.is_none() && index.is_some() => by_place,
+        Some(_) if id.is_some() => by_id,
+        // With neither id nor index, only a second name can mark a second call.
+        Some(call) if index.is_none() && !name.is_empty() && is_whole(&call.arguments) => None,
+        Some(_) => by_place,
+        None => None,
+    };
+    let position = known.unwrap_or_else(|| {
+        draft.open_call(id, "", String::new());
+        draft.blocks.len() - 1
+    });
+    draft.slots.extend(index.map(|index| (index, position)));
+    if !piece[EXTRA_CONTENT].is_null() {
+        draft.blocks[position].opaque.insert(EXTRA_CONTENT.into(), piece[EXTRA_CONTENT].clone());
+    }
+    let Some(call) = draft.call_at(position) else { return };
+    call.provider_id = call.provider_id.take().or(id.map(str::to_owned));
+    if call.name != name {
+        call.name += name;
+    }
+    call.arguments += &arguments;
+}
+
+fn is_whole(arguments: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_ok()
+}

@@ -1,0 +1,164 @@
+//! The conversation as one particular model may be shown it.
+
+use serde_json::{Value, json};
+use tenon_core::message::{Block, Content, Image, Message, Step, ToolCall, ToolResult};
+use tenon_core::model::Request;
+
+use crate::catalog::Profile;
+
+const UNSEEN_IMAGE: &str = "[An image is left out here, since this model cannot see it.]";
+
+pub(crate) struct Outgoing<'a> {
+    pub request: &'a Request,
+    pub profile: &'a Profile,
+}
+
+pub(super) enum Entry<'a> {
+    User(Vec<Part<'a>>),
+    Step(PastStep<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Text(&'a str),
+    Image(&'a Image),
+}
+
+pub(super) struct PastStep<'a> {
+    step: &'a Step,
+    images: bool,
+    /// The provider that is being asked wrote this step.
+    pub is_own: bool,
+    /// And it was this very model, under the same preamble, so the step's signatures hold.
+    pub is_signed: bool,
+}
+
+pub(super) struct Answer<'a> {
+    pub id: &'a str,
+    pub call: &'a ToolCall,
+    pub text: String,
+    pub images: Vec<&'a Image>,
+    pub is_error: bool,
+}
+
+impl<'a> Outgoing<'a> {
+    pub(super) fn provider(&self) -> &str {
+        &self.profile.info.id.provider
+    }
+
+    pub(super) fn model(&self) -> &str {
+        &self.profile.info.id.name
+    }
+
+    pub(super) fn effort(&self) -> Option<&str> {
+        self.request.effort.as_deref()
+    }
+
+    /// The effort as a number of thinking tokens, for models that take one.
+    pub(super) fn thinking_budget(&self) -> Option<u64> {
+        match self.effort().filter(|_| self.profile.takes_budget)? {
+            "none" => None,
+            "minimal" | "low" => Some(2_048),
+            "medium" => Some(8_192),
+            _ => Some(24_576),
+        }
+    }
+
+    /// The tools in the shape of Chat Completions, which Ollama shares.
+    pub(super) fn function_tools(&self) -> Value {
+        let tools = self.request.preamble.tools.iter().map(|tool| {
+            json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema}})
+        });
+        tools.collect()
+    }
+
+    /// Neighbouring user messages are joined, since many chat templates insist on turns.
+    pub(super) fn entries(&self) -> Vec<Entry<'a>> {
+        let (model, mut entries) = (&self.profile.info, vec![]);
+        for (index, message) in self.request.messages.iter().enumerate() {
+            match (&**message, entries.last_mut()) {
+                (Message::User(content), Some(Entry::User(earlier))) => earlier.extend(parts(content, model.images)),
+                (Message::User(content), _) => entries.push(Entry::User(parts(content, model.images).collect())),
+                (Message::Step(step), _) => entries.push(Entry::Step(PastStep {
+                    step,
+                    images: model.images,
+                    is_own: step.reply.origin.provider == model.id.provider,
+                    is_signed: step.reply.origin == model.id && index >= self.request.signed_from,
+                })),
+            }
+        }
+        entries
+    }
+}
+
+fn parts(content: &[Content], images: bool) -> impl Iterator<Item = Part<'_>> {
+    content.iter().filter_map(move |part| match part {
+        Content::Text(text) => Some(Part::Text(text)).filter(|_| !text.trim().is_empty()),
+        Content::Image(image) => Some(if images { Part::Image(image) } else { Part::Text(UNSEEN_IMAGE) }),
+    })
+}
+
+/// All the text, and all the images.
+pub(super) fn split<'a>(parts: impl IntoIterator<Item = Part<'a>>) -> (String, Vec<&'a Image>) {
+    let (mut texts, mut images) = (vec![], vec![]);
+    for part in parts {
+        match part {
+            Part::Text(text) => texts.push(text),
+            Part::Image(image) => images.push(image),
+        }
+    }
+    (texts.join("\n"), images)
+}
+
+pub(super) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.mime, image.base64)
+}
+
+/// A call's arguments as an object. Broken ones are sent as none, or every later request would be refused.
+pub(super) fn arguments(call: &ToolCall) -> Value {
+    call.parsed_arguments().unwrap_or_default().into()
+}
+
+/// The same as JSON text, byte for byte where it was valid.
+pub(super) fn arguments_text(call: &ToolCall) -> &str {
+    if call.arguments.trim_start().starts_with('{') && call.parsed_arguments().is_ok() { &call.arguments } else { "{}" }
+}
+
+/// A call's name, or a stand-in if a model made up one that no provider would take back.
+pub(super) fn name(call: &ToolCall) -> &str {
+    let legal = call.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if legal && (1..=64).contains(&call.name.len()) { &call.name } else { "unknown_tool" }
+}
+
+impl<'a> PastStep<'a> {
+    pub fn blocks(&self) -> &'a [Block] {
+        &self.step.reply.blocks
+    }
+
+    pub fn text(&self) -> String {
+        self.step.reply.text()
+    }
+
+    pub fn reasoning(&self) -> String {
+        self.step.reply.reasoning()
+    }
+
+    /// A provider gets its own id back, unless it gave that id twice. Any other gets ours, which all of them accept.
+    pub fn id_of(&self, call: &'a ToolCall) -> &'a str {
+        let is_unique = |id: &&str| self.step.reply.calls().filter(|other| other.provider_id.as_deref() == Some(id)).count() == 1;
+        call.provider_id.as_deref().filter(|_| self.is_own).filter(is_unique).unwrap_or(call.id.as_str())
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = Answer<'a>> {
+        self.step.answered_calls().map(|(call, ToolResult { content, is_error })| {
+            let (text, images) = split(parts(content, self.images));
+            Answer { id: self.id_of(call), call, text, images, is_error: *is_error }
+        })
+    }
+
+    /// The images of all results as a user message, for formats whose results hold only text.
+    pub fn images_as_message(&self) -> Option<Vec<Part<'a>>> {
+        let images: Vec<_> = self.answers().flat_map(|answer| answer.images).map(Part::Image).collect();
+        (!images.is_empty()).then(|| [vec![Part::Text("The images from the tool results above:")], images].concat())
+    }
+}

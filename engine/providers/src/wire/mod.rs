@@ -1,0 +1,95 @@
+//! The wire formats. Each is two pure functions: a conversation into a request, and an event into a reply.
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod history;
+mod ollama;
+mod responses;
+
+use serde_json::Value;
+use tenon_core::config::WireFormat;
+
+pub(crate) use self::history::Outgoing;
+use crate::draft::Draft;
+
+pub(crate) trait Wire: Sync {
+    /// The route below the base URL, and the body.
+    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value);
+
+    /// Takes in the data of one event. Events of unknown kinds are ignored.
+    fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError>;
+
+    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
+        key.filter(|key| !key.is_empty()).map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+    }
+
+    fn framing(&self) -> Framing {
+        Framing::Sse
+    }
+
+    fn models_route(&self) -> &'static str {
+        "models"
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Framing {
+    Sse,
+    Lines,
+}
+
+#[derive(Debug)]
+pub(crate) enum StreamError {
+    /// An error in the provider's own form.
+    Reported(Value),
+    /// The model stopped for a reason that another try would meet again.
+    Final(String),
+    Garbled(serde_json::Error),
+}
+
+impl From<serde_json::Error> for StreamError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Garbled(error)
+    }
+}
+
+pub(crate) fn of(format: WireFormat) -> &'static dyn Wire {
+    match format {
+        WireFormat::Anthropic => &anthropic::Messages,
+        WireFormat::Chat => &chat::ChatCompletions,
+        WireFormat::Gemini => &gemini::Gemini,
+        WireFormat::Ollama => &ollama::Ollama,
+        WireFormat::Responses => &responses::Responses,
+    }
+}
+
+/// Parses an event, which must not be an error.
+fn event(data: &str) -> Result<Value, StreamError> {
+    let event: Value = serde_json::from_str(data)?;
+    if event["error"].is_null() && event["type"] != "error" { Ok(event) } else { Err(StreamError::Reported(event)) }
+}
+
+/// Lenient reading of fields that servers leave out when they are empty.
+trait Fields {
+    fn text(&self) -> &str;
+    fn count(&self) -> u64;
+    fn items(&self) -> &[Value];
+}
+
+impl Fields for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn count(&self) -> u64 {
+        self.as_u64().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,93 @@
+//! Ollama's own chat API. Unlike its OpenAI-style route, it lets us set the window and forbid silent cuts.
+
+use serde_json::{Value, json};
+use tenon_core::model::{Finish, Usage};
+
+use super::history::{Entry, Part, PastStep, arguments, name, split};
+use super::{Fields, Framing, Outgoing, StreamError, Wire, event};
+use crate::draft::Draft;
+
+pub(super) struct Ollama;
+
+impl Wire for Ollama {
+    fn framing(&self) -> Framing {
+        Framing::Lines
+    }
+
+    fn models_route(&self) -> &'static str {
+        "api/tags"
+    }
+
+    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        let info = &outgoing.profile.info;
+        let mut body = json!({
+            "model": outgoing.model(),
+            "stream": true,
+            "truncate": false,
+            "options": {"num_ctx": info.context_window},
+            "tools": outgoing.function_tools(),
+        });
+        if let Some(limit) = info.max_output {
+            body["options"]["num_predict"] = limit.into();
+        }
+        match outgoing.effort() {
+            None => {}
+            Some(switch @ ("none" | "on")) => body["think"] = (switch == "on").into(),
+            Some(level) => body["think"] = level.into(),
+        }
+        let system = json!({"role": "system", "content": outgoing.request.preamble.system});
+        let messages = outgoing.entries().into_iter().flat_map(|entry| match entry {
+            Entry::User(parts) => vec![user(parts)],
+            Entry::Step(step) => step_messages(&step),
+        });
+        body["messages"] = [system].into_iter().chain(messages).collect();
+        ("api/chat".into(), body)
+    }
+
+    fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
+        let event = event(data)?;
+        let message = &event["message"];
+        draft.thought(message["thinking"].text());
+        draft.text(message["content"].text());
+        for call in message["tool_calls"].items() {
+            let function = &call["function"];
+            draft.open_call(call["id"].as_str(), function["name"].text(), function["arguments"].to_string());
+        }
+        if event["done"] == true {
+            draft.usage = event["prompt_eval_count"].as_u64().map(|input| Usage {
+                input,
+                output: event["eval_count"].count(),
+                cache_read: event["prompt_eval_cached_count"].count(),
+                ..Usage::default()
+            });
+            draft.finish = Some(if event["done_reason"] == "length" { Finish::OutputLimit } else { Finish::Complete });
+            draft.ended = true;
+        }
+        Ok(())
+    }
+}
+
+fn user(parts: Vec<Part<'_>>) -> Value {
+    let (text, images) = split(parts);
+    let mut message = json!({"role": "user", "content": text});
+    if !images.is_empty() {
+        message["images"] = images.iter().map(|image| image.base64.as_str()).collect();
+    }
+    message
+}
+
+fn step_messages(step: &PastStep<'_>) -> Vec<Value> {
+    let mut said = json!({"role": "assistant", "content": step.text()});
+    if step.is_own && !step.reasoning().is_empty() {
+        said["thinking"] = step.reasoning().into();
+    }
+    let (mut calls, mut results) = (vec![], vec![]);
+    for answer in step.answers() {
+        calls.push(json!({"id": answer.id, "function": {"name": name(answer.call), "arguments": arguments(answer.call)}}));
+        results.push(json!({"role": "tool", "tool_name": name(answer.call), "tool_call_id": answer.id, "content": answer.text}));
+    }
+    if !calls.is_empty() {
+        said["tool_calls"] = calls.into();
+    }
+    [said].into_iter().chain(results).chain(step.images_as_message().map(user)).collect()
+}

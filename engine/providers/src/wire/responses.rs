@@ -1,0 +1,159 @@
+//! OpenAI Responses, used without state on the server: reasoning travels with us, encrypted.
+
+use serde_json::{Value, json};
+use tenon_core::message::{Block, Body};
+use tenon_core::model::{Finish, Usage};
+
+use super::history::{Answer, Entry, Part, PastStep, arguments_text, data_url, name};
+use super::{Fields, Outgoing, StreamError, Wire, event};
+use crate::draft::Draft;
+
+const ITEM_ID: &str = "item_id";
+const PHASE: &str = "phase";
+const REASONING_ITEM: &str = "reasoning_item";
+
+pub(super) struct Responses;
+
+impl Wire for Responses {
+    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        let preamble = &outgoing.request.preamble;
+        let mut body = json!({
+            "model": outgoing.model(),
+            "stream": true,
+            "store": false,
+            "prompt_cache_key": outgoing.request.session,
+            "instructions": preamble.system,
+        });
+        if outgoing.profile.takes_effort {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+            body["reasoning"] = json!({"summary": "auto"});
+        }
+        if let Some(effort) = outgoing.effort() {
+            body["reasoning"]["effort"] = effort.into();
+        }
+        // Left to itself the API tries strict mode, which makes every optional argument required.
+        let tools = preamble.tools.iter().map(|tool| {
+            json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
+        });
+        body["tools"] = tools.collect();
+        let items = outgoing.entries().into_iter().flat_map(|entry| match entry {
+            Entry::User(parts) => vec![json!({"role": "user", "content": parts.into_iter().map(input).collect::<Value>()})],
+            Entry::Step(step) => said(&step).into_iter().chain(step.answers().map(result)).collect(),
+        });
+        body["input"] = items.collect();
+        ("responses".into(), body)
+    }
+
+    fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
+        if data.trim() == "[DONE]" {
+            return Ok(());
+        }
+        let event = event(data)?;
+        let (delta, response) = (event["delta"].text(), &event["response"]);
+        match event["type"].text().strip_prefix("response.").unwrap_or_default() {
+            "output_item.added" => match event["item"]["type"].text() {
+                "message" => draft.open(Body::Text(String::new())),
+                "reasoning" => draft.open(Body::Reasoning(String::new())),
+                _ => {}
+            },
+            "output_text.delta" | "refusal.delta" => draft.text(delta),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => draft.thought(delta),
+            "reasoning_summary_part.added" if event["summary_index"].count() > 0 => draft.thought("\n\n"),
+            "output_item.done" => finish_item(&event["item"], draft),
+            "failed" => return Err(StreamError::Reported(response["error"].clone())),
+            ending @ ("completed" | "incomplete") => {
+                let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+                draft.usage = usage.is_object().then(|| Usage {
+                    input: usage["input_tokens"].count(),
+                    output: usage["output_tokens"].count(),
+                    cache_read: details["cached_tokens"].count(),
+                    cache_write: details["cache_write_tokens"].count(),
+                    cost: None,
+                });
+                draft.finish = Some(match response["incomplete_details"]["reason"].text() {
+                    "" if ending == "completed" => Finish::Complete,
+                    "content_filter" => Finish::Refusal,
+                    _ => Finish::OutputLimit,
+                });
+                draft.ended = true;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Calls are taken only from this event, so one that was cut off never exists.
+fn finish_item(item: &Value, draft: &mut Draft) {
+    match item["type"].text() {
+        "function_call" => {
+            draft.open_call(item["call_id"].as_str(), item["name"].text(), item["arguments"].text().into());
+            draft.attach(ITEM_ID, &item["id"]);
+        }
+        "message" => {
+            if !matches!(draft.blocks.last(), Some(Block { body: Body::Text(text), .. }) if !text.is_empty()) {
+                item["content"].items().iter().for_each(|part| draft.text(part["text"].text()));
+            }
+            draft.attach(ITEM_ID, &item["id"]);
+            draft.attach(PHASE, &item["phase"]);
+        }
+        "reasoning" => {
+            if !matches!(draft.blocks.last(), Some(Block { body: Body::Reasoning(_), opaque }) if opaque.is_empty()) {
+                draft.open(Body::Reasoning(String::new()));
+            }
+            let (id, summary, encrypted) = (&item["id"], item["summary"].items(), &item["encrypted_content"]);
+            if encrypted.is_string() {
+                let kept = json!({"type": "reasoning", "id": id, "summary": summary, "encrypted_content": encrypted});
+                draft.attach(REASONING_ITEM, &kept);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn input(part: Part<'_>) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "input_text", "text": text}),
+        Part::Image(image) => json!({"type": "input_image", "image_url": data_url(image), "detail": "auto"}),
+    }
+}
+
+/// An item's id ties it to the reasoning before it, so ids and reasoning go back together or not at all.
+fn said(step: &PastStep<'_>) -> Vec<Value> {
+    let is_reasoning = |block: &&Block| matches!(block.body, Body::Reasoning(_));
+    let linked = step.is_signed && step.blocks().iter().filter(is_reasoning).all(|block| block.opaque.contains_key(REASONING_ITEM));
+    let mut items = vec![];
+    for block in step.blocks() {
+        let id = block.opaque.get(ITEM_ID).filter(|_| linked);
+        let mut item = match &block.body {
+            Body::Reasoning(_) if linked => block.opaque[REASONING_ITEM].clone(),
+            Body::Reasoning(_) => continue,
+            Body::Text(text) if id.is_some() => {
+                let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+                json!({"type": "message", "role": "assistant", "status": "completed", "content": content})
+            }
+            Body::Text(text) if text.is_empty() => continue,
+            Body::Text(text) => json!({"role": "assistant", "content": text}),
+            Body::Call(call) => json!({
+                "type": "function_call", "status": "completed",
+                "call_id": step.id_of(call), "name": name(call), "arguments": arguments_text(call),
+            }),
+        };
+        for (key, value) in [("id", id), (PHASE, block.opaque.get(PHASE).filter(|_| step.is_own))] {
+            value.into_iter().for_each(|value| item[key] = value.clone());
+        }
+        items.push(item);
+    }
+    // Reasoning that nothing follows is refused.
+    while items.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    items
+}
+
+fn result(answer: Answer<'_>) -> Value {
+    let mut result = json!({"type": "function_call_output", "call_id": answer.id});
+    result["output"] = match answer.images.is_empty() {
+        true => answer.text.into(),
+        false => [Part::Text(&answer.text)].into_iter().chain(answer.images.into_iter().map(Part::Image)).map(input).collect(),
+    };
+    result
+}

@@ -1,0 +1,79 @@
+//! ACP content blocks, to and from the engine's.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tenon_core::message::{Content, Image};
+use tenon_core::text;
+use url::Url;
+
+use crate::rpc::RpcError;
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub(crate) enum Block {
+    Text { text: String },
+    Image { data: String, mime_type: String },
+    ResourceLink { uri: String, name: String },
+    Resource { resource: Resource },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Resource {
+    uri: String,
+    mime_type: Option<String>,
+    text: Option<String>,
+    blob: Option<String>,
+}
+
+/// A mention keeps its place in the sentence; whatever is attached to it follows the sentence.
+pub(crate) fn from_prompt(blocks: Vec<Block>) -> Result<Vec<Content>, RpcError> {
+    let (mut sentence, mut attached, mut after_text) = (String::new(), vec![], false);
+    for block in blocks {
+        let is_text = matches!(block, Block::Text { .. });
+        match block {
+            Block::Text { text } if after_text => sentence += &format!("\n{text}"),
+            Block::Text { text } => sentence += &text,
+            Block::Image { data, mime_type } => attached.push(image(mime_type, data)?),
+            Block::ResourceLink { uri, name } => sentence += &format!("[{name}]({})", place(&uri)),
+            Block::Resource { resource: Resource { uri, mime_type, text, blob } } => {
+                let place = place(&uri);
+                sentence += &format!("[{place}]");
+                attached.push(match (text, blob, mime_type) {
+                    (Some(text), ..) => Content::Text(format!("{place}:\n{}", text::fenced(&text))),
+                    (None, Some(data), Some(mime)) if mime.starts_with("image/") => image(mime, data)?,
+                    (None, Some(_), _) => Content::Text(format!("{place} is binary, so its content is not shown.")),
+                    (None, None, _) => return Err(RpcError::invalid_params("a resource needs text or blob")),
+                });
+            }
+        }
+        after_text = is_text;
+    }
+    let sentence = Some(sentence).filter(|sentence| !sentence.trim().is_empty()).map(Content::Text);
+    let content: Vec<_> = sentence.into_iter().chain(attached).collect();
+    if content.is_empty() { Err(RpcError::invalid_params("the prompt is empty")) } else { Ok(content) }
+}
+
+/// A file's path, which tools take, with any range of lines. Other URIs stay as they are.
+fn place(uri: &str) -> String {
+    let Some(url) = Url::parse(uri).ok().filter(|url| url.scheme() == "file") else { return uri.into() };
+    let Ok(path) = url.to_file_path() else { return uri.into() };
+    format!("{}{}", path.display(), url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default())
+}
+
+fn image(mime: String, data: String) -> Result<Content, RpcError> {
+    let bytes = BASE64_STANDARD.decode(data).map_err(|_| RpcError::invalid_params("an image's data must be base64"))?;
+    Image::new(&mime, &bytes).map(Content::Image).map_err(RpcError::invalid_params)
+}
+
+pub(crate) fn block(content: &Content) -> Value {
+    match content {
+        Content::Text(text) => text_block(text),
+        Content::Image(image) => json!({"type": "image", "mimeType": image.mime, "data": image.base64}),
+    }
+}
+
+pub(crate) fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}

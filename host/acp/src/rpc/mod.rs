@@ -1,0 +1,73 @@
+//! JSON-RPC 2.0, one message to a line.
+
+mod error;
+mod incoming;
+mod outbox;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::{Value, json};
+use tenon_core::lock;
+use tokio::sync::oneshot;
+
+pub(crate) use self::error::RpcError;
+pub(crate) use self::incoming::{Incoming, read};
+use self::outbox::Outbox;
+
+pub(crate) type Outcome = Result<Value, RpcError>;
+
+/// The other end of the connection.
+#[derive(Default)]
+pub(crate) struct Peer {
+    pub outbox: Outbox,
+    last_id: AtomicU64,
+    awaited: Mutex<HashMap<u64, oneshot::Sender<Outcome>>>,
+}
+
+impl Peer {
+    pub fn respond(&self, id: &Value, outcome: Outcome) {
+        let (key, body) = outcome.map_or_else(|error| ("error", json!(error)), |result| ("result", result));
+        self.send(json!({"jsonrpc": "2.0", "id": id}), key, body);
+    }
+
+    pub fn notify(&self, method: &str, params: Value) {
+        self.send(json!({"jsonrpc": "2.0", "method": method}), "params", params);
+    }
+
+    /// If the future is dropped unanswered and `withdraws` is set, the peer is told so.
+    pub async fn request(&self, method: &str, params: Value, withdraws: bool) -> Outcome {
+        let (id, (sender, answer)) = (self.last_id.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
+        lock(&self.awaited).insert(id, sender);
+        let _open = OpenRequest { peer: self, id, withdraws };
+        self.send(json!({"jsonrpc": "2.0", "id": id, "method": method}), "params", params);
+        answer.await.unwrap_or_else(|_| Err(RpcError::cancelled()))
+    }
+
+    /// Hands a response to whoever waits for it. One that nobody waits for any more is dropped.
+    pub fn resolve(&self, id: &Value, outcome: Outcome) {
+        if let Some(sender) = id.as_u64().and_then(|id| lock(&self.awaited).remove(&id)) {
+            let _ = sender.send(outcome);
+        }
+    }
+
+    fn send(&self, mut envelope: Value, key: &str, body: Value) {
+        envelope[key] = body;
+        self.outbox.push(&envelope);
+    }
+}
+
+struct OpenRequest<'p> {
+    peer: &'p Peer,
+    id: u64,
+    withdraws: bool,
+}
+
+impl Drop for OpenRequest<'_> {
+    fn drop(&mut self) {
+        if lock(&self.peer.awaited).remove(&self.id).is_some() && self.withdraws {
+            self.peer.notify("$/cancel_request", json!({"requestId": self.id}));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Events as ACP v2 updates.
+
+use std::collections::{HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use tenon_core::client::Permission;
+use tenon_core::event::{Card, Diff, Status};
+use tenon_core::message::Content;
+use tenon_core::{CallId, Event, Summary};
+
+use super::{Projection, chunk, notice, output_content, stop_reason, thought_id, tool_fields, usage, why_asking};
+use crate::content::{block, text_block};
+use crate::handshake::Version;
+use crate::options;
+
+#[derive(Default)]
+pub(super) struct V2 {
+    open: HashMap<CallId, OpenCall>,
+    /// During a replay, the messages that have been begun.
+    replayed: Option<HashSet<String>>,
+    /// `None` while idle.
+    busy_state: Option<&'static str>,
+}
+
+#[derive(Default)]
+struct OpenCall {
+    has_terminal: bool,
+    has_streamed: bool,
+}
+
+impl V2 {
+    /// In a replay, a message has to be given whole before anything is added to it.
+    fn words(&mut self, kind: &str, id: &str, text: &str) -> Value {
+        match self.replayed.as_mut().is_some_and(|begun| begun.insert(id.into())) {
+            true => chunk(kind, id, json!([text_block(text)])),
+            false => chunk(&format!("{kind}_chunk"), id, text_block(text)),
+        }
+    }
+
+    fn tool(&mut self, card: &Card, output: &[Content]) -> Vec<Value> {
+        let (id, mut updates) = (&card.id, vec![]);
+        let mut update = tool_fields(card, !self.open.contains_key(id));
+        (update["sessionUpdate"], update["status"]) = ("tool_call_update".into(), json!(card.status));
+        let (mut call, has_ended) = (self.open.remove(id).unwrap_or_default(), card.status != Status::InProgress);
+
+        if let Some(command) = &card.command {
+            if !std::mem::replace(&mut call.has_terminal, true) {
+                let cwd = command.cwd.to_string_lossy();
+                updates.push(json!({"sessionUpdate": "terminal_update", "terminalId": id, "command": command.line, "cwd": cwd}));
+            }
+            if has_ended {
+                updates.extend((!call.has_streamed).then(|| terminal_output(id, &Content::join(output))));
+                let exit = json!({"exitCode": command.exit_code});
+                updates.push(json!({"sessionUpdate": "terminal_update", "terminalId": id, "exitStatus": exit}));
+            }
+            update["content"] = diff(card).into_iter().chain([json!({"type": "terminal", "terminalId": id})]).collect();
+        } else if has_ended {
+            update["content"] = diff(card).into_iter().chain(output_content(card, output)).collect();
+        }
+        if !has_ended {
+            self.open.insert(id.clone(), call);
+        }
+        updates.push(update);
+        updates
+    }
+
+    fn state(&self) -> Value {
+        json!({"sessionUpdate": "state_update", "state": self.busy_state.unwrap_or("idle")})
+    }
+
+    fn enter(&mut self, busy_state: Option<&'static str>) -> Value {
+        self.busy_state = busy_state;
+        self.state()
+    }
+}
+
+impl Projection for V2 {
+    fn updates(&mut self, event: Event) -> Vec<Value> {
+        let update = match event {
+            Event::UserMessage { id, content } => chunk("user_message", id.as_str(), content.iter().map(block).collect()),
+            Event::Text { id, text } => self.words("agent_message", id.as_str(), &text),
+            Event::Thought { id, text } => self.words("agent_thought", &thought_id(&id), &text),
+            Event::Retracted { id } => chunk("agent_message", id.as_str(), json!([])),
+            Event::Tool { card, output } => return self.tool(&card, &output),
+            Event::CommandOutput { id, text } => {
+                self.open.entry(id.clone()).and_modify(|call| call.has_streamed = true);
+                terminal_output(&id, &text)
+            }
+            Event::Notice { severity, text } => notice(severity, &text),
+            Event::Usage { last, context_window, session_cost } => usage(last.input + last.output, context_window, session_cost),
+            Event::Options { selectors } => {
+                json!({"sessionUpdate": "config_option_update", "configOptions": options::describe(&selectors, Version::V2)})
+            }
+            Event::Running => self.enter(Some("running")),
+            Event::Waiting => self.enter(Some("requires_action")),
+            Event::Ended { stop, .. } => {
+                let mut idle = self.enter(None);
+                match stop_reason(&stop) {
+                    Ok(reason) => idle["stopReason"] = reason.into(),
+                    Err(error) => (idle["stopReason"], idle["error"]) = ("error".into(), json!(error)),
+                }
+                idle
+            }
+        };
+        vec![update]
+    }
+
+    fn permission(&self, request: &Permission) -> Value {
+        let card = &request.card;
+        let subject = match &card.command {
+            Some(command) => {
+                json!({"type": "command", "command": command.line, "cwd": command.cwd.to_string_lossy(), "toolCallId": card.id})
+            }
+            None => {
+                let mut call = tool_fields(card, true);
+                call["content"] = diff(card).into_iter().collect();
+                json!({"type": "tool_call", "toolCall": call})
+            }
+        };
+        json!({"title": card.title, "description": why_asking(request), "subject": subject})
+    }
+
+    fn begin_replay(&mut self) {
+        self.replayed = Some(HashSet::new());
+    }
+
+    fn end_replay(&mut self) -> Vec<Value> {
+        self.replayed = None;
+        vec![json!({"sessionUpdate": "replay_complete"})]
+    }
+
+    fn snapshot(&self, summary: &Summary) -> Vec<Value> {
+        vec![json!({"sessionUpdate": "session_info_update", "title": summary.title, "updatedAt": summary.updated}), self.state()]
+    }
+}
+
+fn terminal_output(id: &CallId, text: &str) -> Value {
+    json!({"sessionUpdate": "terminal_output_chunk", "terminalId": id, "data": BASE64_STANDARD.encode(text)})
+}
+
+/// All of a card's changes as one git patch, with absolute paths as the protocol wants them.
+fn diff(card: &Card) -> Option<Value> {
+    let (mut changes, mut patch) = (vec![], String::new());
+    for diff @ Diff { path, old, new } in &card.diffs {
+        let (operation, mode, from, to) = match (old, new) {
+            (None, _) => ("add", "new file mode 100644\n", "/dev/null", &**path),
+            (_, None) => ("delete", "deleted file mode 100644\n", &**path, "/dev/null"),
+            _ => ("modify", "", &**path, &**path),
+        };
+        patch += &format!("diff --git {path} {path}\n{mode}--- {from}\n+++ {to}\n{}", diff.hunks());
+        if !changes.iter().any(|change: &Value| change["path"] == **path) {
+            changes.push(json!({"operation": operation, "path": path}));
+        }
+    }
+    (!changes.is_empty()).then(|| json!({"type": "diff", "changes": changes, "patch": {"format": "git_patch", "text": patch}}))
+}

@@ -1,0 +1,70 @@
+//! What the commands share: the engine, and the flags that set a session up.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tenon_core::model::ModelId;
+use tenon_core::options::{Approval, Choices, OptionId};
+use tenon_core::process::Keeper;
+use tenon_core::{Client, Config, Engine, Home, Session, SessionId, Setup};
+use tenon_providers::Providers;
+use tenon_wasm::Library;
+
+pub struct App {
+    pub home: Home,
+    pub providers: Arc<Providers>,
+    pub engine: Arc<Engine>,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct SessionArgs {
+    /// The model to use; `tenon models` lists them
+    #[arg(long, short, value_name = "PROVIDER/MODEL")]
+    model: Option<ModelId>,
+    /// How hard the model thinks, if it has such levels
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// `ask` to approve every edit and command first; `auto` to be asked only about the risky ones
+    #[arg(long, value_name = "auto|ask")]
+    approval: Option<Approval>,
+}
+
+impl App {
+    pub fn new() -> Result<Self> {
+        let home = Home::locate()?;
+        let providers = Arc::new(Providers::new(home.clone()));
+        let plugins = Arc::new(Library::new(home.clone()));
+        let engine = Engine::new(home.clone(), providers.clone(), plugins, Keeper::this_program()?);
+        Ok(Self { home, providers, engine })
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(Config::load(&self.home)?)
+    }
+
+    /// A new session in the current folder.
+    pub fn session(&self, args: SessionArgs, client: Arc<dyn Client>) -> Result<Session> {
+        let cwd = std::env::current_dir().context("cannot use the current folder")?;
+        let choices = Choices { model: args.model, approval: args.approval, ..Choices::default() };
+        let session = self.engine.create(Setup { id: SessionId::random(), cwd, client }, choices)?;
+        if let Some(effort) = args.effort {
+            session.set_option(OptionId::Effort, &effort).context("--effort")?;
+        }
+        Ok(session)
+    }
+}
+
+/// Completes when the process is told to end: SIGTERM, or its terminal going away.
+pub fn terminated() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+        Ok(async move { tokio::select! { _ = terminate.recv() => {}, _ = hang_up.recv() => {} } })
+    }
+    #[cfg(windows)]
+    {
+        let mut close = tokio::signal::windows::ctrl_close()?;
+        Ok(async move { close.recv().await.unwrap_or_default() })
+    }
+}

@@ -1,0 +1,89 @@
+//! `tenon doctor`: tries each part of the set-up. Every failure's message holds its fix.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tenon_core::message::{Content, Message};
+use tenon_core::model::{Delta, Listener, ModelId, Preamble, Request, Secrets};
+use tenon_core::{Config, Models, SessionId};
+
+use crate::app::App;
+use crate::terminal::{BAD, DIM, GOOD};
+
+#[derive(Default)]
+struct Report {
+    failed: bool,
+    /// A provider may quote a key back in its error.
+    secrets: Secrets,
+}
+
+impl Report {
+    fn add(&mut self, part: &str, outcome: Result<String>) {
+        self.failed |= outcome.is_err();
+        let (style, mark, mut text) = outcome.map_or_else(|error| (BAD, "FAIL", format!("{error:#}")), |text| (GOOD, "ok  ", text));
+        self.secrets.blank(&mut text);
+        let _ = writeln!(anstream::stdout(), "{style}{mark}{style:#}  {part:<12} {DIM}{text}{DIM:#}");
+    }
+}
+
+pub async fn run(app: &App) -> ExitCode {
+    let mut report = Report::default();
+    report.add("journal", journal(app));
+    match app.config() {
+        Err(error) => report.add("config", Err(error)),
+        Ok(config) => {
+            report.secrets = app.providers.secrets(&config);
+            report.add("config", Ok(app.home.config().display().to_string()));
+            report.add("credentials", credentials(app, &config));
+            for provider in app.providers.all(&config).into_iter().flatten().filter(|p| p.key_source().is_some()) {
+                let checked = app.providers.check(&provider).await;
+                report.add("key", checked.map(|()| format!("{} accepts it", provider.id)).map_err(Into::into));
+            }
+            report.add("model", model(app, &config, config.model.as_ref()).await);
+            for fallback in &config.fallback {
+                report.add("fallback", model(app, &config, Some(fallback)).await);
+            }
+        }
+    }
+    ExitCode::from(u8::from(report.failed))
+}
+
+fn journal(app: &App) -> Result<String> {
+    app.engine.list(None, None).context("make the home writable, or point TENON_HOME elsewhere")?;
+    Ok(format!("in {}", app.home.path().display()))
+}
+
+fn credentials(app: &App, config: &Config) -> Result<String> {
+    #[cfg(unix)]
+    if let Ok(metadata) = app.home.credentials().metadata() {
+        let others_may_read = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0;
+        anyhow::ensure!(!others_may_read, "other users can read your keys: chmod 600 {}", app.home.credentials().display());
+    }
+    let providers = app.providers.all(config)?.into_iter();
+    let signed_in: Vec<_> = providers.filter(|provider| provider.key_source().is_some()).map(|provider| provider.id).collect();
+    Ok(if signed_in.is_empty() { "no keys".into() } else { format!("keys for {}", signed_in.join(", ")) })
+}
+
+/// Spends a few tokens, since only a real request shows that the model's name is right and the account in credit.
+async fn model(app: &App, config: &Config, id: Option<&ModelId>) -> Result<String> {
+    struct Deaf;
+
+    #[async_trait::async_trait]
+    impl Listener for Deaf {
+        async fn hear(&mut self, _: Delta) {}
+    }
+
+    let model = app.providers.open(id, config)?;
+    let request = Request {
+        session: SessionId::random(),
+        preamble: Arc::new(Preamble { system: "Answer in one word.".into(), tools: vec![] }),
+        messages: vec![Arc::new(Message::User(vec![Content::Text("Say ok.".into())]))],
+        signed_from: 0,
+        effort: None,
+    };
+    model.complete(&request, &mut Deaf).await?;
+    let info = model.info();
+    Ok(format!("{} answers, with a window of {} tokens", info.id, info.context_window))
+}

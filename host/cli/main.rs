@@ -1,0 +1,94 @@
+//! The `tenon` command. This is the only place where the crates are wired together.
+
+mod acp;
+mod app;
+mod chat;
+mod doctor;
+mod login;
+mod models;
+mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tenon_core::process::Keeper;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use self::app::{App, SessionArgs};
+
+/// A coding agent whose tools are sandboxed WebAssembly components.
+///
+/// With no command, it opens a chat in this folder.
+#[derive(Parser)]
+#[command(name = "tenon", version, args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The same as `tenon acp`
+    #[arg(long)]
+    acp: bool,
+    #[command(flatten)]
+    acp_args: acp::Args,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(acp::Args),
+    Login(login::Args),
+    Logout(login::LogoutArgs),
+    Models(models::Args),
+    /// Check the set-up, and say how to mend what is wrong
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == Keeper::ARGUMENT) {
+        return Keeper::main();
+    }
+    let cli = Cli::parse();
+    start_logging();
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli));
+        // A thread may still be blocked on reading stdin, and would be waited for.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::error(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}
+
+async fn dispatch(cli: Cli) -> Result<ExitCode> {
+    let app = App::new()?;
+    match cli.command {
+        Some(Command::Run(args)) => return run::run(&app, args).await,
+        Some(Command::Doctor) => return Ok(doctor::run(&app).await),
+        Some(Command::Acp(args)) => acp::run(&app, args).await?,
+        Some(Command::Login(args)) => login::run(&app, args).await.map(drop)?,
+        Some(Command::Logout(args)) => login::logout(&app, args)?,
+        Some(Command::Models(args)) => models::run(&app, args).await?,
+        None if cli.acp || cli.acp_args.login => acp::run(&app, cli.acp_args).await?,
+        None => chat::run(&app, cli.session).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Logs go to stderr, because stdout belongs to the protocol or to the answer.
+fn start_logging() {
+    let wanted = tenon_core::config::variable("TENON_LOG");
+    let filter = match wanted.as_deref().map(|wanted| (wanted.parse::<LevelFilter>(), wanted.parse::<Targets>())) {
+        // A bare level is for tenon's own crates: Cranelift and HTTP/2 would drown them.
+        Some((Ok(level), _)) => Targets::new().with_target("tenon", level),
+        Some((_, Ok(targets))) => targets,
+        _ => Targets::new().with_target("tenon", LevelFilter::WARN),
+    };
+    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr)).with(filter).init();
+}

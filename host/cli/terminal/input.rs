@@ -1,0 +1,57 @@
+//! Asks the person at the terminal, even when stdin is a pipe.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail};
+use rustyline::error::ReadlineError;
+use rustyline::{Behavior, Config, DefaultEditor};
+
+pub enum Answer {
+    Line(String),
+    /// Ctrl-C.
+    Interrupted,
+    /// Ctrl-D.
+    End,
+}
+
+impl From<rustyline::Result<String>> for Answer {
+    fn from(read: rustyline::Result<String>) -> Self {
+        match read {
+            Ok(line) => Self::Line(line.trim().into()),
+            Err(ReadlineError::Interrupted) => Self::Interrupted,
+            Err(_) => Self::End,
+        }
+    }
+}
+
+pub fn can_ask() -> bool {
+    io::stderr().is_terminal() && (io::stdin().is_terminal() || std::fs::File::open("/dev/tty").is_ok())
+}
+
+pub async fn ask(prompt: &str) -> Answer {
+    let (prompt, config) = (prompt.to_owned(), Config::builder().behavior(Behavior::PreferTerm).build());
+    let read = tokio::task::spawn_blocking(move || DefaultEditor::with_config(config)?.readline(&prompt));
+    read.await.map_or(Answer::End, Answer::from)
+}
+
+pub async fn confirm(question: &str, default: bool) -> bool {
+    match ask(&format!("{question} {} ", if default { "[Y/n]" } else { "[y/N]" })).await {
+        Answer::Line(line) if line.is_empty() => default,
+        Answer::Line(line) => line.to_lowercase().starts_with('y'),
+        Answer::Interrupted | Answer::End => false,
+    }
+}
+
+/// Lists `items`, and takes a number or a name. An empty answer takes the first.
+pub async fn choose<T: Display>(what: &str, mut items: Vec<T>) -> Result<T> {
+    items.iter().enumerate().for_each(|(index, item)| eprintln!("{:>4}  {item}", index + 1));
+    loop {
+        let Answer::Line(line) = ask(&format!("{what} [1]: ")).await else { bail!("nothing was chosen") };
+        let by_number = if line.is_empty() { Some(0) } else { line.parse::<usize>().ok().and_then(|n| n.checked_sub(1)) };
+        match by_number.or_else(|| items.iter().position(|item| item.to_string() == line)) {
+            Some(index) if index < items.len() => return Ok(items.swap_remove(index)),
+            _ => eprintln!("Type a number from 1 to {}, or a name from the list.", items.len()),
+        }
+    }
+}

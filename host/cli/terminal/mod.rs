@@ -1,0 +1,95 @@
+//! A terminal as a session's client.
+
+mod input;
+mod render;
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use tenon_core::client::{Consent, Permission};
+use tenon_core::event::Stop;
+use tenon_core::message::Content;
+use tenon_core::{Client, Event, MessageId, Prompt, Session, lock};
+use tokio::sync::{Notify, oneshot};
+
+pub use self::input::{Answer, ask, can_ask, choose, confirm};
+use self::render::Renderer;
+pub use self::render::{BAD, DIM, GOOD, aside, error};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Text,
+    Json,
+}
+
+pub struct Terminal {
+    style: Style,
+    allows_all: bool,
+    renderer: Mutex<Renderer>,
+    turn_end: Mutex<Option<oneshot::Sender<Stop>>>,
+    /// Ctrl-C at a question, where it is a key and not a signal, or stdout closing.
+    interrupt: Notify,
+}
+
+impl Terminal {
+    pub fn new(style: Style, allows_all: bool) -> Arc<Self> {
+        Arc::new(Self { style, allows_all, renderer: Mutex::default(), turn_end: Mutex::default(), interrupt: Notify::new() })
+    }
+
+    /// Runs one turn to its end. Ctrl-C cancels it.
+    pub async fn turn(&self, session: &Session, content: Vec<Content>) -> Stop {
+        let (sender, ended) = oneshot::channel();
+        *lock(&self.turn_end) = Some(sender);
+        let cancel_on_request = async {
+            loop {
+                tokio::select! { Ok(()) = tokio::signal::ctrl_c() => {}, () = self.interrupt.notified() => {} }
+                session.cancel().await;
+            }
+        };
+        let turn = async {
+            session.prompt(Prompt { id: MessageId::random(), content }).await;
+            ended.await.unwrap_or(Stop::Cancelled)
+        };
+        tokio::select! {
+            biased;
+            never = cancel_on_request => never,
+            stop = turn => stop,
+        }
+    }
+}
+
+#[async_trait]
+impl Client for Terminal {
+    fn emit(&self, event: Event) {
+        let written = match self.style {
+            Style::Text => lock(&self.renderer).show(&event),
+            Style::Json => writeln!(io::stdout(), "{}", serde_json::to_string(&event).unwrap_or_default()),
+        };
+        if written.is_err() {
+            self.interrupt.notify_waiters();
+        }
+        if let Event::Ended { stop, .. } = event
+            && let Some(turn_end) = lock(&self.turn_end).take()
+        {
+            let _ = turn_end.send(stop);
+        }
+    }
+
+    async fn permit(&self, request: Permission) -> Consent {
+        if self.allows_all {
+            return Consent::Allow;
+        } else if !can_ask() {
+            return Consent::NobodyToAsk;
+        }
+        lock(&self.renderer).show_question(&request);
+        match ask("Allow? [y]es, [N]o: ").await {
+            Answer::Line(line) if matches!(&*line.to_lowercase(), "y" | "yes") => Consent::Allow,
+            Answer::Line(_) | Answer::End => Consent::Reject,
+            Answer::Interrupted => {
+                self.interrupt.notify_waiters();
+                std::future::pending().await
+            }
+        }
+    }
+}

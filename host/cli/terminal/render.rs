@@ -1,0 +1,146 @@
+//! Shows events as text: the answer on stdout, and all else on stderr. Colour follows the terminal and `NO_COLOR`.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use tenon_core::client::Permission;
+use tenon_core::event::{Card, Status, Stop};
+use tenon_core::message::Content;
+use tenon_core::{CallId, Event, text};
+
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+const NOTE: Style = AnsiColor::Yellow.on_default();
+const MAX_DIFF_LINES: usize = 200;
+
+pub fn error(message: impl Display) {
+    paint(BAD, &format!("error: {message}\n"));
+}
+
+pub fn aside(message: impl Display) {
+    paint(DIM, &format!("{message}\n"));
+}
+
+fn paint(style: Style, text: &str) {
+    let _ = write!(anstream::stderr(), "{style}{}{style:#}", harmless(text));
+}
+
+/// Control characters from a model or a file could redraw the screen, and so disguise what is being approved.
+fn harmless(text: &str) -> String {
+    let is_control = |c: char| c.is_control() && !"\n\t".contains(c) || ('\u{202a}'..='\u{202e}').contains(&c);
+    text.replace("\r\n", "\n").replace(is_control, "\u{fffd}")
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Voice {
+    Answer,
+    Thought,
+    Command,
+}
+
+#[derive(Default)]
+pub(super) struct Renderer {
+    /// Whose line has not been ended yet.
+    unfinished: Option<Voice>,
+    announced: HashSet<CallId>,
+    /// Calls whose output or diff is already on the screen.
+    detailed: HashSet<CallId>,
+}
+
+impl Renderer {
+    /// Fails if stdout is closed.
+    pub fn show(&mut self, event: &Event) -> io::Result<()> {
+        match event {
+            Event::Text { text, .. } => self.stream(Voice::Answer, text)?,
+            Event::Thought { text, .. } => self.stream(Voice::Thought, text)?,
+            Event::CommandOutput { id, text } => {
+                self.detailed.insert(id.clone());
+                self.stream(Voice::Command, &anstream::adapter::strip_str(text).to_string())?;
+            }
+            Event::Tool { card, output } => self.tool(card, output),
+            Event::Retracted { .. } => self.line(NOTE, "The reply above broke off and does not count."),
+            Event::Notice { text, .. } => self.line(NOTE, text),
+            Event::Ended { stop, .. } => match stop {
+                Stop::Done | Stop::Budget => self.end_line(),
+                Stop::Cancelled => self.line(NOTE, "Cancelled."),
+                Stop::OutputLimit => self.line(NOTE, "The reply was cut off at the model's output limit."),
+                Stop::Refusal => self.line(NOTE, "The model refused."),
+                Stop::Failed(error) => self.line(BAD, &format!("error: {error}")),
+            },
+            Event::UserMessage { .. } | Event::Usage { .. } | Event::Options { .. } | Event::Running | Event::Waiting => {}
+        }
+        Ok(())
+    }
+
+    pub fn show_question(&mut self, Permission { card, reason, .. }: &Permission) {
+        if !card.diffs.is_empty() {
+            self.detailed.insert(card.id.clone());
+        }
+        self.diffs(card, usize::MAX);
+        self.line(NOTE.bold(), &format!("? {}", card.title));
+        self.line(DIM, &format!("  Asking because {reason}."));
+    }
+
+    fn tool(&mut self, card: &Card, output: &[Content]) {
+        if self.announced.insert(card.id.clone()) {
+            self.line(AnsiColor::Cyan.on_default(), &format!("• {}", card.title));
+        }
+        if card.status == Status::InProgress {
+            return;
+        }
+        self.announced.remove(&card.id);
+        let was_detailed = self.detailed.remove(&card.id);
+        if !was_detailed {
+            self.diffs(card, MAX_DIFF_LINES);
+        }
+        if card.status == Status::Failed {
+            let problem = Content::join(output);
+            let problem = if was_detailed { problem.lines().last().unwrap_or_default() } else { &problem };
+            self.line(BAD, &format!("  {}", text::one_line(problem, 400)));
+        }
+    }
+
+    fn diffs(&mut self, card: &Card, most_lines: usize) {
+        for diff in &card.diffs {
+            self.line(Style::new().bold(), &diff.path);
+            let hunks = diff.hunks();
+            for line in hunks.lines().take(most_lines) {
+                let colour = [('+', GOOD), ('-', BAD)].into_iter().find(|(sign, _)| line.starts_with(*sign));
+                self.line(colour.map_or(DIM, |(_, style)| style), line);
+            }
+            if let hidden @ 1.. = hunks.lines().count().saturating_sub(most_lines) {
+                self.line(DIM, &format!("… and {hidden} more lines"));
+            }
+        }
+    }
+
+    fn stream(&mut self, voice: Voice, text: &str) -> io::Result<()> {
+        if self.unfinished != Some(voice) {
+            self.end_line();
+        }
+        self.unfinished = Some(voice).filter(|_| !text.ends_with('\n'));
+        if voice != Voice::Answer {
+            paint(DIM, text);
+            return Ok(());
+        }
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(if stdout.is_terminal() { harmless(text) } else { text.into() }.as_bytes())?;
+        stdout.flush()
+    }
+
+    fn line(&mut self, style: Style, text: &str) {
+        self.end_line();
+        paint(style, &format!("{text}\n"));
+    }
+
+    fn end_line(&mut self) {
+        match self.unfinished.take() {
+            Some(Voice::Answer) => drop(writeln!(io::stdout())),
+            Some(_) => paint(Style::new(), "\n"),
+            None => {}
+        }
+    }
+}

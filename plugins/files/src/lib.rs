@@ -1,0 +1,10 @@
+//! The tools that read, search and change files.
+
+mod change;
+mod encoding;
+mod find;
+mod read;
+mod replace;
+mod seen;
+
+tenon_sdk::plugin!(read::read, change::write, change::edit, find::glob, find::grep);

@@ -1,0 +1,46 @@
+//! The `bash` tool.
+
+use std::num::NonZero;
+
+use tenon_sdk::{Result, arguments, bail, plugin, process, tool};
+
+const DEFAULT_TIMEOUT_MS: u32 = 120_000;
+
+plugin!(bash);
+
+#[arguments]
+struct Args {
+    command: String,
+    /// Default: 120000.
+    timeout_ms: Option<NonZero<u32>>,
+}
+
+/// Run a shell command in the workspace. It gets no input and a fresh shell; what it starts ends with it.
+#[tool(kind = "execute", title = "{command}", effects = ["command"])]
+fn bash(Args { command, timeout_ms }: Args) -> Result<String> {
+    let timeout_ms = timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZero::get);
+    let id = process::start(&command)?;
+    let exit_code = process::wait(id, timeout_ms)?;
+    if exit_code.is_none() {
+        process::kill(id)?;
+    }
+    let output = printed(id)?;
+    match exit_code {
+        Some(0) => Ok(output),
+        Some(code) => bail!("{output}\n[Exit code {code}]"),
+        None => bail!("{output}\n[Stopped after {timeout_ms} ms. Raise timeout_ms if it needs longer.]"),
+    }
+}
+
+fn printed(id: process::Id) -> Result<String> {
+    let process::Output { head, omitted, tail, spill } = process::read(id)?;
+    let gap = match (omitted, spill) {
+        (0, _) => String::new(),
+        (_, None) => format!("\n[… {omitted} bytes left out …]\n"),
+        (_, Some(file)) => format!("\n[… {omitted} bytes left out; the first 16 MiB are in {file} …]\n"),
+    };
+    Ok(match format!("{head}{gap}{tail}").trim_end() {
+        "" => "(no output)".into(),
+        output => output.into(),
+    })
+}
