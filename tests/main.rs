@@ -1,0 +1,19 @@
+//! Black-box tests: each starts the real binary against a scripted provider.
+
+#![cfg(unix)]
+
+mod support;
+
+mod cancelling;
+mod commands;
+mod editing;
+mod editor_files;
+mod gate;
+mod invariants;
+mod plugin_limits;
+mod prompting;
+mod protocol;
+mod providers;
+mod restoring;
+mod run;
+mod turns;

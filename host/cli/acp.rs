@@ -18,7 +18,9 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         return login::run(app, login::Args::default()).await.map(drop);
     }
     let terminated = app::terminated()?;
-    let stop = async { tokio::select! { () = terminated => {}, _ = tokio::signal::ctrl_c() => {} } };
+    let stop = async {
+        tokio::select! { () = terminated => {}, _ = tokio::signal::ctrl_c() => {} }
+    };
     tenon_acp::serve(app.engine.clone(), tokio::io::stdin(), tokio::io::stdout(), stop).await;
     Ok(())
 }

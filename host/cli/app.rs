@@ -60,7 +60,9 @@ pub fn terminated() -> Result<impl Future<Output = ()>> {
     {
         use tokio::signal::unix::{SignalKind, signal};
         let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-        Ok(async move { tokio::select! { _ = terminate.recv() => {}, _ = hang_up.recv() => {} } })
+        Ok(async move {
+            tokio::select! { _ = terminate.recv() => {}, _ = hang_up.recv() => {} }
+        })
     }
     #[cfg(windows)]
     {

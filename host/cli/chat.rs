@@ -41,13 +41,19 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
         let argument = Some(argument.trim()).filter(|argument| !argument.is_empty());
         let done = match command {
             "/quit" | "/exit" => break,
-            "/help" => Ok(eprintln!("{HELP}")),
+            "/help" => {
+                eprintln!("{HELP}");
+                continue;
+            }
             "/keys" => login::list_keys(app),
             "/login" => sign_in(app, &session, argument).await,
             "/model" => option(&session, OptionId::Model, argument),
             "/effort" => option(&session, OptionId::Effort, argument),
             "/approval" => option(&session, OptionId::Approval, argument),
-            _ => Ok(drop(terminal.turn(&session, vec![Content::Text(line)]).await)),
+            _ => {
+                terminal.turn(&session, vec![Content::Text(line)]).await;
+                continue;
+            }
         };
         done.unwrap_or_else(terminal::error);
     }

@@ -22,7 +22,8 @@ struct Report {
 impl Report {
     fn add(&mut self, part: &str, outcome: Result<String>) {
         self.failed |= outcome.is_err();
-        let (style, mark, mut text) = outcome.map_or_else(|error| (BAD, "FAIL", format!("{error:#}")), |text| (GOOD, "ok  ", text));
+        let (style, mark, mut text) =
+            outcome.map_or_else(|error| (BAD, "FAIL", format!("{error:#}")), |text| (GOOD, "ok  ", text));
         self.secrets.blank(&mut text);
         let _ = writeln!(anstream::stdout(), "{style}{mark}{style:#}  {part:<12} {DIM}{text}{DIM:#}");
     }
@@ -59,10 +60,15 @@ fn credentials(app: &App, config: &Config) -> Result<String> {
     #[cfg(unix)]
     if let Ok(metadata) = app.home.credentials().metadata() {
         let others_may_read = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0;
-        anyhow::ensure!(!others_may_read, "other users can read your keys: chmod 600 {}", app.home.credentials().display());
+        anyhow::ensure!(
+            !others_may_read,
+            "other users can read your keys: chmod 600 {}",
+            app.home.credentials().display()
+        );
     }
     let providers = app.providers.all(config)?.into_iter();
-    let signed_in: Vec<_> = providers.filter(|provider| provider.key_source().is_some()).map(|provider| provider.id).collect();
+    let signed_in: Vec<_> =
+        providers.filter(|provider| provider.key_source().is_some()).map(|provider| provider.id).collect();
     Ok(if signed_in.is_empty() { "no keys".into() } else { format!("keys for {}", signed_in.join(", ")) })
 }
 

@@ -46,20 +46,29 @@ pub async fn run(app: &App, args: Args) -> Result<Option<ModelId>> {
     let (config, interactive) = (app.config()?, io::stdin().is_terminal());
     let id = match &args.provider {
         Some(id) => id.clone(),
-        None if interactive => choose("Provider", app.providers.all(&config)?.into_iter().map(|p| p.id).collect()).await?,
+        None if interactive => {
+            choose("Provider", app.providers.all(&config)?.into_iter().map(|p| p.id).collect()).await?
+        }
         None => bail!("name the provider, as in  tenon login anthropic"),
     };
     let mut provider = app.providers.provider(&id, &config)?;
-    ensure!(!args.browser || provider.has_browser_sign_in(), "{id} has no sign-in through the browser: leave out --browser");
+    ensure!(
+        !args.browser || provider.has_browser_sign_in(),
+        "{id} has no sign-in through the browser: leave out --browser"
+    );
 
-    let wants_key = provider.needs_key() || app.providers.check(&provider).await.is_err_and(|error| error.fault == Fault::SignIn);
+    let wants_key =
+        provider.needs_key() || app.providers.check(&provider).await.is_err_and(|error| error.fault == Fault::SignIn);
     if let Some(key) = obtain_key(app, &provider, &args, wants_key).await? {
         let overridden = provider.key_source() == Some(KeySource::Environment);
         provider = provider.with_key(&key);
         if !args.no_check {
             let refused = |error: tenon_core::model::ModelError| match error.fault {
                 Fault::SignIn => format!("{id} does not accept this key, so it was not stored"),
-                _ => format!("{} The key was not stored; --no-check stores it untried.", error.message.replace(&key, "[key]")),
+                _ => format!(
+                    "{} The key was not stored; --no-check stores it untried.",
+                    error.message.replace(&key, "[key]")
+                ),
             };
             app.providers.check(&provider).await.map_err(|error| anyhow::Error::msg(refused(error)))?;
         }
@@ -74,7 +83,9 @@ pub async fn run(app: &App, args: Args) -> Result<Option<ModelId>> {
 
 async fn obtain_key(app: &App, provider: &Provider, args: &Args, wanted: bool) -> Result<Option<String>> {
     let interactive = io::stdin().is_terminal();
-    if args.browser || interactive && provider.has_browser_sign_in() && confirm("Sign in through the browser?", true).await {
+    if args.browser
+        || interactive && provider.has_browser_sign_in() && confirm("Sign in through the browser?", true).await
+    {
         let sign_in = BrowserSignIn::begin(&app.providers, provider).await?;
         eprintln!("Open this page if the browser does not:\n{}", sign_in.page);
         let page = sign_in.page.to_string();
@@ -88,7 +99,9 @@ async fn obtain_key(app: &App, provider: &Provider, args: &Args, wanted: bool) -
     let key = match interactive {
         true if wanted => rpassword::prompt_password(format!("API key for {} (not shown): ", provider.id))?,
         true => String::new(),
-        false => tenon_core::text::decode(&io::Read::bytes(io::stdin().lock()).take(64 << 10).collect::<io::Result<Vec<_>>>()?),
+        false => tenon_core::text::decode(
+            &io::Read::bytes(io::stdin().lock()).take(64 << 10).collect::<io::Result<Vec<_>>>()?,
+        ),
     };
     let key = key.trim();
     ensure!(!key.contains(char::is_whitespace), "a key is one word, and this has spaces or several lines");
@@ -105,7 +118,9 @@ async fn offer_default(app: &App, config: &Config, provider: &Provider, interact
         None => app.providers.discover(provider).await?,
     };
     let model = match &models[..] {
-        [] if provider.key_source().is_none() => bail!("{id} has no model that can use tools: install one, and try again"),
+        [] if provider.key_source().is_none() => {
+            bail!("{id} has no model that can use tools: install one, and try again")
+        }
         [] => None,
         [first, ..] if !interactive => Some(first.clone()).filter(|_| config.model.is_none()),
         [only] => confirm(&format!("Make {only} your default model?"), true).await.then(|| only.clone()),

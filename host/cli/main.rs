@@ -90,5 +90,8 @@ fn start_logging() {
         Some((_, Ok(targets))) => targets,
         _ => Targets::new().with_target("tenon", LevelFilter::WARN),
     };
-    tracing_subscriber::registry().with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr)).with(filter).init();
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
+        .with(filter)
+        .init();
 }

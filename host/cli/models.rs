@@ -11,7 +11,9 @@ use crate::terminal;
 
 /// List the models, with their windows, prices and effort levels
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  tenon models anthropic\n  tenon models | grep -i sonnet\n  tenon models --refresh")]
+#[command(
+    after_help = "Examples:\n  tenon models anthropic\n  tenon models | grep -i sonnet\n  tenon models --refresh"
+)]
 pub struct Args {
     /// Only this provider's
     provider: Option<String>,

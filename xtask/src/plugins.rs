@@ -20,7 +20,8 @@ pub async fn rebuild() -> Result<()> {
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     // Panic messages hold source paths, which should not depend on who built the file.
     let registries = fs::read_dir(cargo_home.unwrap_or_default().join("registry/src")).into_iter().flatten().flatten();
-    let remaps: Vec<_> = registries.map(|folder| format!("--remap-path-prefix={}=crates", folder.path().display())).collect();
+    let remaps: Vec<_> =
+        registries.map(|folder| format!("--remap-path-prefix={}=crates", folder.path().display())).collect();
     let built = Command::new(env!("CARGO"))
         .args(["build", "--release", "--target", "wasm32-wasip2", "--target-dir"])
         .arg(&target)
@@ -51,7 +52,10 @@ fn sources_digest() -> Result<String> {
     walk.add(root().join("wit")).filter_entry(|entry| entry.file_name() != "target").sort_by_file_name(Ord::cmp);
     for entry in walk.parents(false).git_global(false).build() {
         let path = entry?.into_path();
-        if path.extension().is_some_and(|extension| ["rs", "toml", "lock", "wit", "md"].iter().any(|known| extension == *known)) {
+        if path
+            .extension()
+            .is_some_and(|extension| ["rs", "toml", "lock", "wit", "md"].iter().any(|known| extension == *known))
+        {
             let name = path.strip_prefix(root())?.to_string_lossy().replace('\\', "/");
             listing += &format!("{name} {}\n", text::digest(fs::read_to_string(&path)?.replace("\r\n", "\n")));
         }

@@ -15,24 +15,53 @@ use crate::{CallId, Error, MessageId};
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// The prompt is in the journal.
-    UserMessage { id: MessageId, content: Vec<Content> },
-    Text { id: MessageId, text: String },
-    Thought { id: MessageId, text: String },
+    UserMessage {
+        id: MessageId,
+        content: Vec<Content>,
+    },
+    Text {
+        id: MessageId,
+        text: String,
+    },
+    Thought {
+        id: MessageId,
+        text: String,
+    },
     /// What was streamed under this id is void: the reply broke off and is asked for again.
-    Retracted { id: MessageId },
+    Retracted {
+        id: MessageId,
+    },
     /// The whole card as it stands now, with the tool's output once it has ended.
-    Tool { card: Card, output: Vec<Content> },
+    Tool {
+        card: Card,
+        output: Vec<Content>,
+    },
     /// More output from the command on a card.
-    CommandOutput { id: CallId, text: String },
-    Notice { severity: Severity, text: String },
-    Usage { last: Usage, context_window: u64, session_cost: Option<f64> },
-    Options { selectors: Vec<Selector> },
+    CommandOutput {
+        id: CallId,
+        text: String,
+    },
+    Notice {
+        severity: Severity,
+        text: String,
+    },
+    Usage {
+        last: Usage,
+        context_window: u64,
+        session_cost: Option<f64>,
+    },
+    Options {
+        selectors: Vec<Selector>,
+    },
     /// The turn is at work.
     Running,
     /// The turn waits for the user.
     Waiting,
     /// The last event for `prompt`. A prompt that never began ends without a `UserMessage`.
-    Ended { prompt: MessageId, stop: Stop },
+    Ended {
+        prompt: MessageId,
+        stop: Stop,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

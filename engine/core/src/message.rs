@@ -96,7 +96,10 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        self.blocks.iter().filter_map(|block| if let Body::Text(text) = &block.body { Some(&**text) } else { None }).collect()
+        self.blocks
+            .iter()
+            .filter_map(|block| if let Body::Text(text) = &block.body { Some(&**text) } else { None })
+            .collect()
     }
 
     pub fn reasoning(&self) -> String {

@@ -78,8 +78,10 @@ impl Choices {
             let with_its_provider = others.iter().position(|other| other.provider == model.id.provider);
             others.insert(with_its_provider.unwrap_or(0), model.id.clone());
         }
-        let models = others.into_iter().map(|id| Choice { value: id.to_string(), name: id.name, group: Some(id.provider) });
-        let mut selectors = vec![Selector { id: OptionId::Model, current: model.id.to_string(), choices: models.collect() }];
+        let models =
+            others.into_iter().map(|id| Choice { value: id.to_string(), name: id.name, group: Some(id.provider) });
+        let mut selectors =
+            vec![Selector { id: OptionId::Model, current: model.id.to_string(), choices: models.collect() }];
         if !model.efforts.is_empty() {
             let levels = [DEFAULT_EFFORT].into_iter().chain(model.efforts.iter().map(String::as_str));
             selectors.push(Selector {

@@ -80,7 +80,11 @@ impl Registry {
                     continue;
                 }
             };
-            self.problems.push(format!("Tool \"{}\" of plugin \"{}\" is left out: {problem}.", spec.name, plugin.name()));
+            self.problems.push(format!(
+                "Tool \"{}\" of plugin \"{}\" is left out: {problem}.",
+                spec.name,
+                plugin.name()
+            ));
         }
     }
 
@@ -131,7 +135,8 @@ impl Tool {
     pub fn validate(&self, mut arguments: Map<String, Value>) -> Result<String, String> {
         // Models often spell "not given" as null.
         let required = self.spec.schema["required"].as_array();
-        arguments.retain(|name, value| !value.is_null() || required.is_some_and(|names| names.iter().any(|n| n == name)));
+        arguments
+            .retain(|name, value| !value.is_null() || required.is_some_and(|names| names.iter().any(|n| n == name)));
         let arguments = Value::Object(arguments);
 
         let compiled = self.validator.get_or_init(|| compile(&self.spec.schema));

@@ -13,7 +13,11 @@ const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
 /// The date is that of the session's start, since a moving clock would defeat provider caches.
 pub(crate) fn system(surroundings: &str) -> String {
     let today = jiff::Timestamp::now().strftime("%F");
-    format!("{RULES}\nDate: {today}. System: {}. Shell: {}.\n{surroundings}", std::env::consts::OS, process::shell().name)
+    format!(
+        "{RULES}\nDate: {today}. System: {}. Shell: {}.\n{surroundings}",
+        std::env::consts::OS,
+        process::shell().name
+    )
 }
 
 pub(crate) struct Surroundings {
@@ -36,7 +40,8 @@ pub(crate) fn surroundings(home: &Home, workspace: &Workspace, places: &Places) 
 
 impl Surroundings {
     fn take_in(&mut self, folder: &Path, may_read: impl Fn(&Path) -> bool) {
-        let Some(file) = ["AGENTS.md", "CLAUDE.md"].iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
+        let Some(file) = ["AGENTS.md", "CLAUDE.md"].iter().map(|name| folder.join(name)).find(|file| file.is_file())
+        else {
             return;
         };
         let shown = file.display();

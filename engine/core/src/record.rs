@@ -15,14 +15,31 @@ use crate::{Event, MessageId};
 pub(crate) enum Record {
     Preamble(Arc<Preamble>),
     Choices(Choices),
-    User { id: MessageId, content: Vec<Content> },
+    User {
+        id: MessageId,
+        content: Vec<Content>,
+    },
     /// Standing knowledge for the model, which supersedes the last briefing on the same topic.
-    Briefing { topic: String, text: String },
-    Reply { id: MessageId, reply: Reply, usage: Option<Usage> },
-    Result { card: Card, result: ToolResult },
+    Briefing {
+        topic: String,
+        text: String,
+    },
+    Reply {
+        id: MessageId,
+        reply: Reply,
+        usage: Option<Usage>,
+    },
+    Result {
+        card: Card,
+        result: ToolResult,
+    },
     /// The provider refused its own signatures, so none written so far is sent again.
     SignaturesVoid,
-    State { plugin: String, key: String, value: Option<String> },
+    State {
+        plugin: String,
+        key: String,
+        value: Option<String>,
+    },
 }
 
 impl Record {
@@ -39,7 +56,11 @@ impl Record {
                 shown.collect()
             }
             Self::Result { card, result } => vec![Event::Tool { card, output: result.content }],
-            Self::Preamble(_) | Self::Choices(_) | Self::Briefing { .. } | Self::SignaturesVoid | Self::State { .. } => {
+            Self::Preamble(_)
+            | Self::Choices(_)
+            | Self::Briefing { .. }
+            | Self::SignaturesVoid
+            | Self::State { .. } => {
                 vec![]
             }
         }

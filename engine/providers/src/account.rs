@@ -27,7 +27,8 @@ impl Providers {
     /// Checks that the provider answers and accepts its key.
     pub async fn check(&self, provider: &Provider) -> Result<(), ModelError> {
         let endpoint = Endpoint::new(provider, self.http.clone())?;
-        let route = provider.preset.and_then(|preset| preset.key_check).unwrap_or(wire::of(endpoint.wire).models_route());
+        let route =
+            provider.preset.and_then(|preset| preset.key_check).unwrap_or(wire::of(endpoint.wire).models_route());
         endpoint.fetch_json(endpoint.request(Method::GET, route)?).await.map(drop)
     }
 
@@ -52,7 +53,10 @@ impl Providers {
         let full = async { request.send().await?.error_for_status()?.json::<Value>().await };
         let refreshed = full.await.map_err(|error| root_cause(&error)).and_then(|full| self.catalog.refresh(&full));
         refreshed.map_err(|cause| {
-            ModelError::new(Fault::Rejected, format!("Cannot refresh the catalog from {url}: {cause}. The old one stays."))
+            ModelError::new(
+                Fault::Rejected,
+                format!("Cannot refresh the catalog from {url}: {cause}. The old one stays."),
+            )
         })
     }
 }

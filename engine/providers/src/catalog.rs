@@ -113,7 +113,9 @@ impl Catalog {
     /// Keeps, of the full models.dev data, the models that tenon can use. Returns how many there are.
     pub fn refresh(&self, full: &Value) -> Result<usize, String> {
         let usable = |model: &Value| {
-            model["tool_call"] == true && model["status"] != "deprecated" && model["modalities"]["output"] == json!(["text"])
+            model["tool_call"] == true
+                && model["status"] != "deprecated"
+                && model["modalities"]["output"] == json!(["text"])
         };
         let mut trimmed = BTreeMap::new();
         for key in presets::ALL.iter().filter_map(|preset| catalog_key(preset.id)) {

@@ -86,8 +86,10 @@ impl Provider {
     }
 
     pub(crate) fn list_secrets(self, secrets: &mut Secrets) {
-        let is_secret = |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
-        let tokens = self.headers.iter().filter(|(name, _)| is_secret(name)).filter_map(|(_, value)| value.rsplit(' ').next());
+        let is_secret =
+            |name: &str| ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
+        let tokens =
+            self.headers.iter().filter(|(name, _)| is_secret(name)).filter_map(|(_, value)| value.rsplit(' ').next());
         secrets.values.extend(tokens.map(str::to_owned).chain(self.key.map(|(key, _)| key)));
         secrets.variables.push(self.key_variable);
     }
@@ -97,7 +99,8 @@ impl Provider {
         let url = self.base_url.as_deref().unwrap_or_default();
         url.parse().ok().filter(|url: &Url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
             let problem = if url.is_empty() { "has no base URL".into() } else { format!("has the base URL \"{url}\"") };
-            let fix = format!("Set {variable}, or base_url under [providers.{id}], to one like http://localhost:8000/v1.");
+            let fix =
+                format!("Set {variable}, or base_url under [providers.{id}], to one like http://localhost:8000/v1.");
             ModelError::new(Fault::Rejected, format!("Provider {id} {problem}. {fix}"))
         })
     }
@@ -138,7 +141,8 @@ impl Endpoint {
     pub fn new(provider: &Provider, http: Arc<Http>) -> Result<Self, ModelError> {
         let Provider { id, key_variable, .. } = provider;
         if provider.needs_key && provider.key.is_none() {
-            let message = format!("There is no key for {id}. Run `tenon login {id}` in a terminal, or set {key_variable}.");
+            let message =
+                format!("There is no key for {id}. Run `tenon login {id}` in a terminal, or set {key_variable}.");
             return Err(ModelError::new(Fault::SignIn, message));
         }
         let base_url = provider.base_url()?;
@@ -147,7 +151,8 @@ impl Endpoint {
         let own = provider.headers.iter().map(|(name, value)| (name.as_str(), value.clone()));
         for (name, value) in standard.into_iter().chain(own) {
             let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-                let message = format!("The key or the header \"{name}\" of {id} has a character that HTTP does not allow.");
+                let message =
+                    format!("The key or the header \"{name}\" of {id} has a character that HTTP does not allow.");
                 return Err(ModelError::new(Fault::Rejected, message));
             };
             value.set_sensitive(true);
@@ -158,7 +163,11 @@ impl Endpoint {
             wire: provider.wire,
             key_variable: key_variable.clone(),
             key_source: provider.key_source(),
-            idle_limit: provider.idle_limit.unwrap_or(if is_loopback(&base_url) { LOCAL_IDLE_LIMIT } else { IDLE_LIMIT }),
+            idle_limit: provider.idle_limit.unwrap_or(if is_loopback(&base_url) {
+                LOCAL_IDLE_LIMIT
+            } else {
+                IDLE_LIMIT
+            }),
             base_url,
             headers,
             http,

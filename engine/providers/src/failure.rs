@@ -58,7 +58,9 @@ impl Endpoint {
     fn unreachable(&self, error: &reqwest::Error) -> ModelError {
         let (cause, place) = (root_cause(error), self.base_url.origin().ascii_serialization());
         let (fault, advice) = match self.wire {
-            _ if cause.contains("certificate") => (Fault::Rejected, "Add its CA to the system's, or set SSL_CERT_FILE."),
+            _ if cause.contains("certificate") => {
+                (Fault::Rejected, "Add its CA to the system's, or set SSL_CERT_FILE.")
+            }
             WireFormat::Ollama => (RETRY_SOON, "Is `ollama serve` running?"),
             _ if is_loopback(&self.base_url) => (RETRY_SOON, "Is the server running?"),
             _ => (RETRY_SOON, "Check the network and any proxy."),
@@ -89,11 +91,17 @@ impl Endpoint {
 
         let (fault, advice) = match code {
             _ if code == Some(401) || says(BAD_KEY) => (Fault::SignIn, self.key_advice()),
-            _ if code == Some(402) || says(SPENT) => (Fault::Quota, "Check the account's credit and limits, or switch model.".into()),
+            _ if code == Some(402) || says(SPENT) => {
+                (Fault::Quota, "Check the account's credit and limits, or switch model.".into())
+            }
             Some(408 | 409 | 425 | 429 | 500..) => (Fault::Transient { retry_after }, wait_advice(retry_after)),
             _ if says(BAD_SIGNATURE) => (Fault::Signature, String::new()),
-            _ if says(TOO_LONG) => (Fault::Rejected, "Start a new session, or use a model with a larger window.".into()),
-            Some(404) if self.wire == WireFormat::Ollama => (Fault::Rejected, "Get the model with `ollama pull`.".into()),
+            _ if says(TOO_LONG) => {
+                (Fault::Rejected, "Start a new session, or use a model with a larger window.".into())
+            }
+            Some(404) if self.wire == WireFormat::Ollama => {
+                (Fault::Rejected, "Get the model with `ollama pull`.".into())
+            }
             Some(404) => (Fault::Rejected, format!("Check the model's name (`tenon models {id}`) and the base URL.")),
             Some(403) => (Fault::Rejected, "Check that this key may use this model.".into()),
             Some(300..400) => (Fault::Rejected, "Redirects are not followed: correct the base URL.".into()),
@@ -122,7 +130,11 @@ fn wait_advice(retry_after: Option<Duration>) -> String {
     match retry_after.map(|wait| wait.as_secs()) {
         Some(seconds @ 61..) => {
             let minutes = seconds.div_ceil(60);
-            format!("It asks to wait {seconds} s ({} h {} min); try again then, or switch model.", minutes / 60, minutes % 60)
+            format!(
+                "It asks to wait {seconds} s ({} h {} min); try again then, or switch model.",
+                minutes / 60,
+                minutes % 60
+            )
         }
         _ => String::new(),
     }

@@ -28,7 +28,9 @@ impl Http {
                 .redirect(Policy::none())
         };
         let client = match url.scheme() == "http" && is_loopback(url) {
-            true => self.loopback.get_or_init(|| builder().no_proxy().tls_certs_only([]).build().map_err(|e| root_cause(&e))),
+            true => self
+                .loopback
+                .get_or_init(|| builder().no_proxy().tls_certs_only([]).build().map_err(|e| root_cause(&e))),
             false => self.general.get_or_init(|| builder().build().map_err(|error| root_cause(&error))),
         };
         client.as_ref().map_err(|error| ModelError::new(Fault::Rejected, format!("Cannot set up HTTP: {error}.")))

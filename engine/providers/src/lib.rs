@@ -55,7 +55,9 @@ impl Providers {
         }
         let advice = match tenon_core::text::nearest(id, provider_ids(config)) {
             Some(nearest) => format!("Did you mean \"{nearest}\"?"),
-            None => format!("Use one of {}, or add [providers.{id}].", provider_ids(config).collect::<Vec<_>>().join(", ")),
+            None => {
+                format!("Use one of {}, or add [providers.{id}].", provider_ids(config).collect::<Vec<_>>().join(", "))
+            }
         };
         Err(ModelError::new(Fault::Rejected, format!("There is no provider \"{id}\". {advice}")))
     }
@@ -67,10 +69,14 @@ impl Providers {
         let listed = self.catalog.names(&provider.id).into_iter().chain(self.local.names(&provider.id));
         let mut seen = std::collections::HashSet::new();
         let names = configured.chain(provider.default_model().map(|id| id.name)).chain(listed);
-        let ids = names.filter(|name| seen.insert(name.clone())).map(|name| ModelId { provider: provider.id.clone(), name });
-        let endpoint = Endpoint::new(provider, self.http.clone()).ok().filter(|endpoint| endpoint.wire == WireFormat::Ollama);
+        let ids =
+            names.filter(|name| seen.insert(name.clone())).map(|name| ModelId { provider: provider.id.clone(), name });
+        let endpoint =
+            Endpoint::new(provider, self.http.clone()).ok().filter(|endpoint| endpoint.wire == WireFormat::Ollama);
         let profiles = ids.map(|id| self.catalog.describe(id, config));
-        profiles.map(|profile| endpoint.as_ref().map_or(profile.clone(), |server| self.local.refine(server, &profile)).info).collect()
+        profiles
+            .map(|profile| endpoint.as_ref().map_or(profile.clone(), |server| self.local.refine(server, &profile)).info)
+            .collect()
     }
 
     fn credentials(&self) -> Result<Credentials, ModelError> {
@@ -105,7 +111,8 @@ impl Models for Providers {
 
     fn choices(&self, config: &Config) -> Vec<ModelId> {
         let ready = self.all(config).unwrap_or_default().into_iter().filter(Provider::is_ready);
-        let offered = ready.flat_map(|provider| self.known_models(&provider, config).into_iter().take(CHOICES_PER_PROVIDER));
+        let offered =
+            ready.flat_map(|provider| self.known_models(&provider, config).into_iter().take(CHOICES_PER_PROVIDER));
         offered.map(|info| info.id).collect()
     }
 

@@ -58,7 +58,9 @@ impl LocalModels {
         if lock(&self.shown).contains_key(&key) {
             return;
         }
-        let ask = async { endpoint.fetch_json(endpoint.request(Method::POST, "api/show")?.json(&json!({"model": model}))).await };
+        let ask = async {
+            endpoint.fetch_json(endpoint.request(Method::POST, "api/show")?.json(&json!({"model": model}))).await
+        };
         if let Ok(answer) = ask.await {
             lock(&self.shown).insert(key, Shown::from(answer));
             if let Ok(names) = endpoint.list_models().await {
@@ -69,7 +71,9 @@ impl LocalModels {
 
     /// Whether Ollama says that `model` can call tools. Unknown counts as yes.
     pub fn calls_tools(&self, endpoint: &Endpoint, model: &str) -> bool {
-        lock(&self.shown).get(&(endpoint.base_url.to_string(), model.into())).is_none_or(|shown| shown.can("tools") != Some(false))
+        lock(&self.shown)
+            .get(&(endpoint.base_url.to_string(), model.into()))
+            .is_none_or(|shown| shown.can("tools") != Some(false))
     }
 
     /// `profile` with the window that the server will really be asked for. The user's own settings win.
@@ -95,7 +99,8 @@ impl Shown {
 
 impl From<Value> for Shown {
     fn from(answer: Value) -> Self {
-        let strings = |list: &Value| Some(list.as_array()?.iter().filter_map(Value::as_str).map(str::to_owned).collect());
+        let strings =
+            |list: &Value| Some(list.as_array()?.iter().filter_map(Value::as_str).map(str::to_owned).collect());
         let mut facts = answer["model_info"].as_object().into_iter().flatten();
         let mut parameters = answer["parameters"].as_str().unwrap_or_default().lines();
         Self {

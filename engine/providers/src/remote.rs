@@ -37,7 +37,11 @@ impl Remote {
     }
 
     /// The data of each event in `response`.
-    async fn events(&self, response: Response, framing: Framing) -> Result<BoxStream<'static, io::Result<String>>, ModelError> {
+    async fn events(
+        &self,
+        response: Response,
+        framing: Framing,
+    ) -> Result<BoxStream<'static, io::Result<String>>, ModelError> {
         let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         if media_type.contains("html") || framing == Framing::Sse && media_type.contains("json") {
             return Err(self.endpoint.refusal(response).await);
@@ -94,7 +98,9 @@ impl Model for Remote {
                     Ok(data) => wire.decode(&data, &mut draft).map_err(|error| match error {
                         StreamError::Reported(body) => endpoint.explain(None, &body, None),
                         StreamError::Garbled(error) => endpoint.broken(&format!("an event is not valid ({error})")),
-                        StreamError::Final(reason) => ModelError::new(Fault::Rejected, format!("{} gave up: {reason}.", endpoint.id)),
+                        StreamError::Final(reason) => {
+                            ModelError::new(Fault::Rejected, format!("{} gave up: {reason}.", endpoint.id))
+                        }
                     })?,
                 }
             }

@@ -53,7 +53,9 @@ impl BrowserSignIn {
 
     /// Waits for the browser to come back, and returns the key.
     pub async fn finish(self) -> Result<String, ModelError> {
-        let code = tokio::time::timeout(PATIENCE, self.code()).await.map_err(|_| failed("the browser did not come back"))??;
+        let code = tokio::time::timeout(PATIENCE, self.code())
+            .await
+            .map_err(|_| failed("the browser did not come back"))??;
         let proof = json!({"code": code, "code_verifier": self.verifier, "code_challenge_method": "S256"});
         let answer = self.endpoint.fetch_json(self.endpoint.request(Method::POST, "auth/keys")?.json(&proof)).await?;
         answer["key"].as_str().map(str::to_owned).ok_or_else(|| failed("the answer holds no key"))
@@ -81,7 +83,8 @@ impl BrowserSignIn {
         while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
         let url = request.split(' ').nth(1).and_then(|target| self.callback.join(target).ok());
         let url = url.filter(|url| url.path() == self.callback.path());
-        let (status, page) = if url.is_some() { ("200 OK", "You can go back to tenon now.") } else { ("404 Not Found", "") };
+        let (status, page) =
+            if url.is_some() { ("200 OK", "You can go back to tenon now.") } else { ("404 Not Found", "") };
         let head = format!("HTTP/1.1 {status}\r\ncontent-type: text/plain\r\ncontent-length: {}\r\n", page.len());
         stream.write_all(format!("{head}connection: close\r\n\r\n{page}").as_bytes()).await?;
         Ok(url)
@@ -89,5 +92,8 @@ impl BrowserSignIn {
 }
 
 fn failed(cause: impl std::fmt::Display) -> ModelError {
-    ModelError::new(Fault::SignIn, format!("The sign-in through the browser failed: {cause}. Try again, or paste a key."))
+    ModelError::new(
+        Fault::SignIn,
+        format!("The sign-in through the browser failed: {cause}. Try again, or paste a key."),
+    )
 }

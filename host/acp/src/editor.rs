@@ -32,7 +32,14 @@ pub(crate) struct Editor {
 
 impl Editor {
     pub fn new(peer: Arc<Peer>, terms: Terms, session: SessionId, cwd: PathBuf) -> Self {
-        Self { projection: Mutex::new(updates::projection(terms, &cwd)), prompts: Mutex::default(), cwd, peer, terms, session }
+        Self {
+            projection: Mutex::new(updates::projection(terms, &cwd)),
+            prompts: Mutex::default(),
+            cwd,
+            peer,
+            terms,
+            session,
+        }
     }
 
     pub fn await_outcome(&self, prompt: MessageId, request: Value) {
@@ -86,7 +93,8 @@ impl Client for Editor {
             }
             (Event::UserMessage { id, .. }, Version::V2) => drop(self.answer(id, Ok(json!({"messageId": id})))),
             (Event::Ended { prompt, stop }, Version::V2) => {
-                let error = if let Stop::Failed(error) = stop { RpcError::from(&**error) } else { RpcError::cancelled() };
+                let error =
+                    if let Stop::Failed(error) = stop { RpcError::from(&**error) } else { RpcError::cancelled() };
                 if self.answer(prompt, Err(error)) {
                     // It never began, so there is no turn to report the end of.
                     return;
@@ -102,9 +110,11 @@ impl Client for Editor {
     }
 
     async fn permit(&self, request: Permission) -> Consent {
-        let choices = [("allow_once", "Allow".to_owned(), Consent::Allow), ("reject_once", "Reject".to_owned(), Consent::Reject)];
+        let choices =
+            [("allow_once", "Allow".to_owned(), Consent::Allow), ("reject_once", "Reject".to_owned(), Consent::Reject)];
         let mut params = lock(&self.projection).permission(&request);
-        params["options"] = choices.iter().map(|(kind, name, _)| json!({"optionId": kind, "name": name, "kind": kind})).collect();
+        params["options"] =
+            choices.iter().map(|(kind, name, _)| json!({"optionId": kind, "name": name, "kind": kind})).collect();
         let Ok(answer) = self.request("session/request_permission", params).await else { return Consent::NobodyToAsk };
         let outcome = &answer["outcome"];
         let chosen = choices.iter().find(|(kind, ..)| outcome["outcome"] == "selected" && outcome["optionId"] == *kind);

@@ -82,7 +82,8 @@ impl Terms {
         if self.version == Version::V2 {
             key["type"] = "agent".into();
         }
-        let mut login = json!({id_key: TERMINAL_METHOD, "name": "Sign in", "description": "Choose a provider and a model."});
+        let mut login =
+            json!({id_key: TERMINAL_METHOD, "name": "Sign in", "description": "Choose a provider and a model."});
         if self.terminal_auth {
             (login["type"], login["args"]) = ("terminal".into(), json!([LOGIN_FLAG]));
         } else if let Some(program) = std::env::current_exe().ok().filter(|_| self.meta_terminal_auth) {

@@ -132,7 +132,11 @@ impl Sessions {
     }
 
     /// The editor answers `request` when the engine's events call for it.
-    pub async fn prompt(&self, request: &Value, PromptParams { session_id, prompt }: PromptParams) -> Result<(), RpcError> {
+    pub async fn prompt(
+        &self,
+        request: &Value,
+        PromptParams { session_id, prompt }: PromptParams,
+    ) -> Result<(), RpcError> {
         let Open { session, editor } = self.get(&session_id)?;
         let prompt = Prompt { id: MessageId::random(), content: content::from_prompt(prompt)? };
         editor.await_outcome(prompt.id.clone(), request.clone());

@@ -48,7 +48,8 @@ pub async fn choose<T: Display>(what: &str, mut items: Vec<T>) -> Result<T> {
     items.iter().enumerate().for_each(|(index, item)| eprintln!("{:>4}  {item}", index + 1));
     loop {
         let Answer::Line(line) = ask(&format!("{what} [1]: ")).await else { bail!("nothing was chosen") };
-        let by_number = if line.is_empty() { Some(0) } else { line.parse::<usize>().ok().and_then(|n| n.checked_sub(1)) };
+        let by_number =
+            if line.is_empty() { Some(0) } else { line.parse::<usize>().ok().and_then(|n| n.checked_sub(1)) };
         match by_number.or_else(|| items.iter().position(|item| item.to_string() == line)) {
             Some(index) if index < items.len() => return Ok(items.swap_remove(index)),
             _ => eprintln!("Type a number from 1 to {}, or a name from the list.", items.len()),

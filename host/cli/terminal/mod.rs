@@ -34,7 +34,13 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(style: Style, allows_all: bool) -> Arc<Self> {
-        Arc::new(Self { style, allows_all, renderer: Mutex::default(), turn_end: Mutex::default(), interrupt: Notify::new() })
+        Arc::new(Self {
+            style,
+            allows_all,
+            renderer: Mutex::default(),
+            turn_end: Mutex::default(),
+            interrupt: Notify::new(),
+        })
     }
 
     /// Runs one turn to its end. Ctrl-C cancels it.

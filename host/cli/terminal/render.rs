@@ -70,7 +70,11 @@ impl Renderer {
                 Stop::Refusal => self.line(NOTE, "The model refused."),
                 Stop::Failed(error) => self.line(BAD, &format!("error: {error}")),
             },
-            Event::UserMessage { .. } | Event::Usage { .. } | Event::Options { .. } | Event::Running | Event::Waiting => {}
+            Event::UserMessage { .. }
+            | Event::Usage { .. }
+            | Event::Options { .. }
+            | Event::Running
+            | Event::Waiting => {}
         }
         Ok(())
     }

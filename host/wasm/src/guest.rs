@@ -80,10 +80,18 @@ impl Guest {
     }
 
     /// The outer error is the plugin's crash, the inner one the tool's own failure.
-    pub async fn run_tool(&self, tool: &str, arguments: &str, call: Arc<Call>) -> Result<Result<Vec<Content>, String>, String> {
+    pub async fn run_tool(
+        &self,
+        tool: &str,
+        arguments: &str,
+        call: Arc<Call>,
+    ) -> Result<Result<Vec<Content>, String>, String> {
         let arguments = arguments.to_owned();
         self.enter(Some(call), async |store, instance| {
-            tools::GuestIndices::new(&self.linked)?.load(&mut *store, &instance)?.call_run(store, tool, &arguments).await
+            tools::GuestIndices::new(&self.linked)?
+                .load(&mut *store, &instance)?
+                .call_run(store, tool, &arguments)
+                .await
         })
         .await
     }
@@ -128,7 +136,8 @@ impl Guest {
         let wasi = WasiCtx::builder().stdout(log.clone()).stderr(log.clone()).allow_tcp(false).allow_udp(false).build();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store = Store::new(&self.runtime.engine, Sandbox { call, wasi, handles, allowance: Allowance::default() });
+        let mut store =
+            Store::new(&self.runtime.engine, Sandbox { call, wasi, handles, allowance: Allowance::default() });
         store.limiter(|sandbox| &mut sandbox.allowance);
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);

@@ -37,7 +37,8 @@ impl Library {
                 Err(error) => registry.problems.push(format!("A bundled plugin is left out: {error}.")),
             }
         }
-        let mut files: Vec<_> = fs::read_dir(self.home.plugins()).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut files: Vec<_> =
+            fs::read_dir(self.home.plugins()).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         files.sort();
         for file in files.iter().filter(|file| file.extension().is_some_and(|extension| extension == "wasm")) {
             match read_package(file, &plugins) {

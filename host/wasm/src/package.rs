@@ -51,7 +51,8 @@ pub struct Manifest {
 
 impl Manifest {
     fn parse(source: &[u8]) -> Result<Self, PackageError> {
-        let manifest: Self = toml::from_slice(source).map_err(|error| PackageError::Manifest(error.message().into()))?;
+        let manifest: Self =
+            toml::from_slice(source).map_err(|error| PackageError::Manifest(error.message().into()))?;
         let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
         if !(1..=64).contains(&manifest.name.len()) || !manifest.name.chars().all(legal) {
             return Err(PackageError::Manifest("name must be 1 to 64 lower-case letters, digits, - or _".into()));

@@ -48,7 +48,9 @@ pub fn edit(EditArgs { path, old_string, new_string, replace_all }: EditArgs) ->
     let edited = replace(&text, &old_string, &new_string, replace_all)?;
     let applied = apply(&path, encoding.encode(&edited.text), Expected::Revision(file.revision))?;
     let done = match edited.count {
-        1 if edited.reindented => format!("Edited {path}. The text matched but for whitespace; the file's indentation was used."),
+        1 if edited.reindented => {
+            format!("Edited {path}. The text matched but for whitespace; the file's indentation was used.")
+        }
         1 => format!("Edited {path}."),
         count => format!("Edited {path} in {count} places."),
     };

@@ -25,7 +25,8 @@ impl Encoding {
 
     /// The encoding, and the text in a form in which ASCII is itself.
     pub fn decode(bytes: &[u8]) -> Result<(Self, Vec<u8>)> {
-        let encoding = Self::ALL.into_iter().find(|encoding| bytes.starts_with(encoding.mark())).unwrap_or(Self::Unmarked);
+        let encoding =
+            Self::ALL.into_iter().find(|encoding| bytes.starts_with(encoding.mark())).unwrap_or(Self::Unmarked);
         let body = &bytes[encoding.mark().len()..];
         let text = match encoding {
             Self::Unmarked | Self::Utf8 => Some(body.to_vec()),

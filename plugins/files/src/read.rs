@@ -98,7 +98,16 @@ struct Page {
 
 impl Page {
     fn new(first: usize, limit: usize) -> Self {
-        Self { first, limit, numbered: true, number: 1, line: vec![], line_length: 0, text: String::new(), has_more: false }
+        Self {
+            first,
+            limit,
+            numbered: true,
+            number: 1,
+            line: vec![],
+            line_length: 0,
+            text: String::new(),
+            has_more: false,
+        }
     }
 
     fn feed(&mut self, mut bytes: &[u8]) {

@@ -26,7 +26,8 @@ pub fn replace(text: &[u8], old: &str, new: &str, all: bool) -> Result<Edited> {
     let view = View::of(text);
     let starts: Vec<_> = memmem::find_iter(&view.lf, &old).collect();
     // `aa` is in `aaa` twice, though only one of the two could be replaced.
-    let overlaps = |start: usize| view.lf.get(start + 1..).is_some_and(|rest| memmem::find(rest, old.as_bytes()).is_some());
+    let overlaps =
+        |start: usize| view.lf.get(start + 1..).is_some_and(|rest| memmem::find(rest, old.as_bytes()).is_some());
     match starts[..] {
         [] => {
             let (range, new) = loose_match(&view.lf, &old, &new)?;
@@ -81,7 +82,11 @@ impl View {
             let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
             result.extend(&text[copied..self.original(range.start + head)]);
             let lines: Vec<_> = new[head..new.len() - tail].split(|&byte| byte == b'\n').collect();
-            result.extend(if lines.len() > 1 { lines.join(self.ending_at(range.start + head)) } else { lines.concat() });
+            result.extend(if lines.len() > 1 {
+                lines.join(self.ending_at(range.start + head))
+            } else {
+                lines.concat()
+            });
             copied = self.original(range.end - tail);
         }
         result.extend(&text[copied..]);
@@ -92,7 +97,9 @@ impl View {
 fn loose_match(text: &[u8], old: &str, new: &str) -> Result<(Range<usize>, String)> {
     let lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
     let wanted: Vec<_> = old.lines().collect();
-    let fits = |window: &&[&[u8]]| window.iter().map(|line| line.trim_ascii()).eq(wanted.iter().map(|line| line.trim_ascii().as_bytes()));
+    let fits = |window: &&[&[u8]]| {
+        window.iter().map(|line| line.trim_ascii()).eq(wanted.iter().map(|line| line.trim_ascii().as_bytes()))
+    };
     let found: Vec<_> = lines.windows(wanted.len().max(1)).enumerate().filter(|(_, window)| fits(window)).collect();
     let (first, window) = match found[..] {
         [only] if !old.trim().is_empty() => only,
@@ -144,7 +151,8 @@ fn ambiguous(line_indexes: impl Iterator<Item = usize>) -> Error {
 }
 
 fn not_found(lines: &[&[u8]], wanted: &[&str]) -> Error {
-    let lines: Vec<_> = lines.iter().take(50_000).map(|line| String::from_utf8_lossy(&line[..line.len().min(200)])).collect();
+    let lines: Vec<_> =
+        lines.iter().take(50_000).map(|line| String::from_utf8_lossy(&line[..line.len().min(200)])).collect();
     let anchor = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len());
     let nearest = anchor.and_then(|(offset, anchor)| {
         let anchor = &anchor[..anchor.floor_char_boundary(200)];
@@ -181,7 +189,10 @@ mod tests {
     fn a_unique_loose_match_takes_the_files_indentation() {
         let text = "fn a() {\n\tif x {\n\t\ty();\n\t}\n}\n";
         let new = "  if x {\n    if z {\n      y();\n    }\n  }";
-        assert_eq!(edit(text, "  if x {\n    y();\n  }", new), "fn a() {\n\tif x {\n\t\tif z {\n\t\t\ty();\n\t\t}\n\t}\n}\n");
+        assert_eq!(
+            edit(text, "  if x {\n    y();\n  }", new),
+            "fn a() {\n\tif x {\n\t\tif z {\n\t\t\ty();\n\t\t}\n\t}\n}\n"
+        );
     }
 
     #[test]

@@ -125,7 +125,8 @@ impl Call {
     }
 
     async fn plan(&self, changes: Vec<Change>) -> Result<Vec<Planned>, EffectError> {
-        let too_large = |change: &Change| change.bytes.as_ref().map_or(0, Vec::len) as u64 > ResolvedPath::MAX_WHOLE_BYTES;
+        let too_large =
+            |change: &Change| change.bytes.as_ref().map_or(0, Vec::len) as u64 > ResolvedPath::MAX_WHOLE_BYTES;
         if changes.len() > MAX_CHANGES || changes.iter().any(too_large) {
             return Err(EffectError::Invalid(format!("a batch changes at most {MAX_CHANGES} files of up to 32 MiB")));
         }
@@ -213,10 +214,12 @@ impl Call {
         let (mut old, mut new) = (plan.before.bytes.as_deref().map(readable), after.map(readable));
         let (old_text, new_text) = (old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""));
         let (old_lines, new_lines) = (old_text.split_inclusive('\n'), new_text.split_inclusive('\n'));
-        let same_start: Vec<_> = old_lines.zip(new_lines).take_while(|(a, b)| a == b).map(|(line, _)| line.len()).collect();
+        let same_start: Vec<_> =
+            old_lines.zip(new_lines).take_while(|(a, b)| a == b).map(|(line, _)| line.len()).collect();
         if old_text.len().max(new_text.len()) > MAX_DIFF_BYTES {
             let start = same_start.iter().sum();
-            let (old_rest, new_rest) = (old_text[start..].split_inclusive('\n'), new_text[start..].split_inclusive('\n'));
+            let (old_rest, new_rest) =
+                (old_text[start..].split_inclusive('\n'), new_text[start..].split_inclusive('\n'));
             let end: usize = old_rest.rev().zip(new_rest.rev()).take_while(|(a, b)| a == b).map(|(a, _)| a.len()).sum();
             let stretch = |text: String| text::shorten(&text[start..text.len() - end], MAX_DIFF_BYTES).into_owned();
             (old, new) = (old.map(stretch), new.map(stretch));

@@ -82,7 +82,9 @@ impl Call {
         let writes = &mut lock(&self.trail).state_writes;
         *writes += 1;
         if *writes > MAX_STATE_WRITES || key.len() + value.as_ref().map_or(0, String::len) > MAX_STATE_BYTES {
-            return Err(EffectError::Invalid(format!("a call may store {MAX_STATE_WRITES} values of up to 64 KiB each")));
+            return Err(EffectError::Invalid(format!(
+                "a call may store {MAX_STATE_WRITES} values of up to 64 KiB each"
+            )));
         }
         let plugin = self.plugin.name();
         Ok(self.session().record_if(|context| {

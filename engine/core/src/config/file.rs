@@ -98,7 +98,10 @@ mod tests {
     fn errors_name_the_line_the_key_and_the_nearest_spelling() {
         assert_eq!(error("\nmodle = \"a/b\""), "config.toml:2: unknown key `modle`; did you mean `model`?");
         assert_eq!(error("[limit]"), "config.toml:1: unknown key `limit`; did you mean `limits`?");
-        assert_eq!(error("approval = \"aks\""), "config.toml:1: `approval`: unknown value `aks`; the choices are auto, ask");
+        assert_eq!(
+            error("approval = \"aks\""),
+            "config.toml:1: `approval`: unknown value `aks`; the choices are auto, ask"
+        );
         assert!(error("[limits]\r\nretries = \"3\"").starts_with("config.toml:2: `retries`: invalid type"));
         assert!(error("model = \"gpt\"").contains("write provider/model"));
     }

@@ -72,7 +72,9 @@ mod tests {
 
     #[test]
     fn options_that_write_recurse_or_run_something_are_not_read_only() {
-        for line in ["sort -o a b", "grep -r key .", "git diff --output=a", "git -c a=b log", "git push", "cat *", "./ls"] {
+        for line in
+            ["sort -o a b", "grep -r key .", "git diff --output=a", "git -c a=b log", "git push", "cat *", "./ls"]
+        {
             assert_eq!(files(line), None, "{line}");
         }
     }

@@ -18,7 +18,8 @@ pub struct Grant {
 impl Grant {
     /// The error gives the line that would allow `effect`.
     pub(crate) fn covers(&self, effect: Effect<'_>, workspace: &Workspace) -> Result<(), String> {
-        let any = |patterns: &[PathPattern], path| patterns.iter().any(|pattern| pattern.matches(path, workspace.cwd()));
+        let any =
+            |patterns: &[PathPattern], path| patterns.iter().any(|pattern| pattern.matches(path, workspace.cwd()));
         let (verb, key, what) = match effect {
             Effect::Read(path) if !any(&self.read, path) => ("read", "read", workspace.show(path)),
             Effect::Write(path) | Effect::Delete(path) if !any(&self.write, path) => {

@@ -126,7 +126,8 @@ mod tests {
 
     #[test]
     fn a_relative_pattern_stays_inside_the_workspace() {
-        let matches = |pattern: &str, path: &str| pattern.parse::<PathPattern>().unwrap().matches(path.as_ref(), "/w".as_ref());
+        let matches =
+            |pattern: &str, path: &str| pattern.parse::<PathPattern>().unwrap().matches(path.as_ref(), "/w".as_ref());
         assert!(matches("**", "/w/a/b") && matches("**", "/w") && !matches("**", "/etc/passwd"));
         assert!(matches("src/**", "/w/src") && matches("src", "/w/src/a/b") && !matches("src", "/w/srcs"));
         assert!(matches("*.md", "/w/a.md") && !matches("*.md", "/w/docs/a.md"));
@@ -138,7 +139,8 @@ mod tests {
         let patterns: Vec<CommandPattern> = ["cargo test *", "ls"].map(|source| source.parse().unwrap()).into();
         let allowed = |line| CommandPattern::all_allow(patterns.iter(), &Script::parse(line));
         assert!(allowed("cargo test") && allowed("ls && cargo 'test' -p $name 2>&1"));
-        for line in ["ls -a", "cargo testx", "ls; id", "cargo test $(id)", "PATH=. ls", "ls > out", "cargo $x", "ls '"] {
+        for line in ["ls -a", "cargo testx", "ls; id", "cargo test $(id)", "PATH=. ls", "ls > out", "cargo $x", "ls '"]
+        {
             assert!(!allowed(line), "{line}");
         }
     }

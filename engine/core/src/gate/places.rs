@@ -57,7 +57,8 @@ impl Places {
     }
 
     pub fn of(&self, path: &Path) -> Place {
-        let is_control = |part: &std::ffi::OsStr| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".tenon");
+        let is_control =
+            |part: &std::ffi::OsStr| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".tenon");
         let root = self.open.iter().find(|root| path.starts_with(root));
         if self.is_sealed(path) {
             Place::Sealed
@@ -65,7 +66,9 @@ impl Places {
             Place::HomeConfig
         } else if path.starts_with(&self.skills) {
             Place::Open
-        } else if within(path, &self.home) && root.is_none_or(|root| !root.starts_with(&self.home) || *root == self.home) {
+        } else if within(path, &self.home)
+            && root.is_none_or(|root| !root.starts_with(&self.home) || *root == self.home)
+        {
             // The rest of the home instructs every later session, wherever the home happens to lie.
             Place::Outside
         } else if let Some(inside) = root.and_then(|root| path.strip_prefix(root).ok()) {
@@ -86,7 +89,8 @@ impl Places {
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let by_name = SECRET_NAMES.contains(&&*name) || ends(SECRET_ENDINGS) || name.starts_with(".env.");
         // A folder called `.env` is a Python environment.
-        by_name && !ends(TEMPLATE_ENDINGS) && !path.is_dir() || self.user_secrets.iter().any(|place| within(path, place))
+        by_name && !ends(TEMPLATE_ENDINGS) && !path.is_dir()
+            || self.user_secrets.iter().any(|place| within(path, place))
     }
 
     /// Whether the content of `path` must never be picked up in passing.

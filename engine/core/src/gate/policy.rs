@@ -44,9 +44,10 @@ impl Gate<'_> {
         let may_read = |file: &str| self.workspace.resolve(file).is_ok_and(|path| self.reading(&path) == Verdict::Run);
         script.is_plain()
             && script.redirects.iter().all(|redirect| !redirect.writes && redirect.file.literal().is_some_and(may_read))
-            && script.commands.iter().all(|command| {
-                commands::files_read_by(command).is_some_and(|files| files.into_iter().all(may_read))
-            })
+            && script
+                .commands
+                .iter()
+                .all(|command| commands::files_read_by(command).is_some_and(|files| files.into_iter().all(may_read)))
     }
 }
 

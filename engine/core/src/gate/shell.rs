@@ -57,7 +57,8 @@ impl Script {
     pub fn parse(source: &str) -> Self {
         let mut script = Self { source: source.into(), ..Self::default() };
         let mut parser = Parser::new();
-        let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
+        let tree =
+            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
         let Some(tree) = tree else { return Self { garbled: true, ..script } };
         // The grammar takes these for spaces where bash does not, and ends a word at a line continuation.
         let spliced = source.match_indices("\\\n").any(|(at, _)| !source[..at].ends_with([' ', '\t']));
@@ -86,9 +87,11 @@ impl Script {
             "command" => self.commands.push(SimpleCommand { words: [words_of("name"), words_of("argument")].concat() }),
             "file_redirect" => {
                 let mut words = words_of("destination").into_iter();
-                let operator = node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |op| op.kind());
+                let operator =
+                    node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |op| op.kind());
                 if let Some(file) = words.next() {
-                    let is_descriptor = |name: &str| operator.ends_with('&') && name.bytes().all(|b| b.is_ascii_digit());
+                    let is_descriptor =
+                        |name: &str| operator.ends_with('&') && name.bytes().all(|b| b.is_ascii_digit());
                     if !file.literal().is_some_and(|name| name == "/dev/null" || is_descriptor(name)) {
                         self.redirects.push(Redirect { file, writes: operator != "<" });
                     }

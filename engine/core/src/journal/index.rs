@@ -34,7 +34,8 @@ impl Journal {
     }
 
     pub fn list(&self, cwd: Option<&Path>, cursor: Option<&str>) -> Result<Page, Error> {
-        let parse = |cursor: &str| cursor.split_once('.').and_then(|(at, key)| Some((at.parse().ok()?, key.parse().ok()?)));
+        let parse =
+            |cursor: &str| cursor.split_once('.').and_then(|(at, key)| Some((at.parse().ok()?, key.parse().ok()?)));
         let before: Option<(i64, i64)> = cursor.map_or(Some((i64::MAX, 0)), parse);
         let (updated, key) = before.ok_or_else(|| Error::Invalid("this cursor is not one that tenon gave".into()))?;
         let select = format!(
@@ -42,7 +43,10 @@ impl Journal {
              ORDER BY updated_ms DESC, key DESC LIMIT {PAGE_SIZE} + 1"
         );
         let mut sessions: Vec<_> = self.with(|database| {
-            database.prepare(&select)?.query_map(params![cwd.map(Path::to_string_lossy), updated, key], summary)?.collect()
+            database
+                .prepare(&select)?
+                .query_map(params![cwd.map(Path::to_string_lossy), updated, key], summary)?
+                .collect()
         })?;
         let next = (sessions.len() > PAGE_SIZE).then(|| sessions[PAGE_SIZE - 1].cursor.clone());
         sessions.truncate(PAGE_SIZE);

@@ -81,7 +81,8 @@ impl Journal {
 
     pub fn writer(self: &Arc<Self>, id: &SessionId) -> Result<Writer, Error> {
         let find = "SELECT key FROM sessions WHERE id = ?";
-        let key: Option<i64> = self.with(|database| database.query_row(find, [id.as_str()], |row| row.get(0)).optional())?;
+        let key: Option<i64> =
+            self.with(|database| database.query_row(find, [id.as_str()], |row| row.get(0)).optional())?;
         let key = key.ok_or_else(|| Error::UnknownSession(id.clone()))?;
         let lease = Lease::take(self.folder.join(format!("{key}.lock"))).map_err(|error| match error {
             TryLockError::WouldBlock => Error::SessionInUse(id.clone()),

@@ -52,7 +52,8 @@ impl Keeper {
     pub fn main() -> ExitCode {
         keep().map_or_else(
             |error| {
-                let _ = io::Write::write_all(&mut io::stdout(), format!("cannot start the command: {error}\n").as_bytes());
+                let _ =
+                    io::Write::write_all(&mut io::stdout(), format!("cannot start the command: {error}\n").as_bytes());
                 CANNOT_START.into()
             },
             |exit_code| (exit_code as u8).into(),
@@ -131,7 +132,8 @@ mod family {
         signal_group(leader, Signal::KILL);
         // Each generation that dies hands us the next. One that cannot be killed, such as root's, is left.
         loop {
-            let killed: Vec<_> = children().into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
+            let killed: Vec<_> =
+                children().into_iter().filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).collect();
             if killed.is_empty() {
                 return;
             }
@@ -149,7 +151,8 @@ mod family {
 
     fn children() -> Vec<Pid> {
         let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-        let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let lists: String =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
         lists.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
     }
 }

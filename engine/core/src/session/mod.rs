@@ -33,7 +33,12 @@ pub struct Session {
 }
 
 impl Session {
-    pub(crate) fn start(engine: Arc<Engine>, setup: Setup, workspace: Workspace, writer: Writer) -> Result<Self, Error> {
+    pub(crate) fn start(
+        engine: Arc<Engine>,
+        setup: Setup,
+        workspace: Workspace,
+        writer: Writer,
+    ) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(engine, setup, workspace, writer)?);
         Ok(Self { mailbox: actor::spawn(shared.clone()), shared })
     }
@@ -74,7 +79,8 @@ impl Session {
             self.shared.emit(event);
         }
         if history.damaged > 0 {
-            let text = format!("{} steps of this session are damaged and left out; the rest is whole.", history.damaged);
+            let text =
+                format!("{} steps of this session are damaged and left out; the rest is whole.", history.damaged);
             self.shared.notice(Severity::Warning, text);
         }
         Ok(())

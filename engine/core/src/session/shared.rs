@@ -64,7 +64,9 @@ impl Shared {
     /// Tells the model `text`, unless that is already the last word on `topic`.
     pub fn brief(&self, topic: &str, text: String) -> Result<(), Error> {
         let is_news = |context: &Context| context.briefing(topic) != Some(&text);
-        self.record_if(|context| is_news(context).then(|| Record::Briefing { topic: topic.into(), text: text.clone() }))?;
+        self.record_if(|context| {
+            is_news(context).then(|| Record::Briefing { topic: topic.into(), text: text.clone() })
+        })?;
         Ok(())
     }
 

@@ -69,7 +69,8 @@ fn open_card(turn: &Turn, request: &ToolCall) -> Card {
     Card {
         id: request.id.clone(),
         name: request.name.clone(),
-        title: tool.map_or_else(|| format!("Unknown tool {}", text::one_line(&request.name, 64)), |tool| tool.title(&input)),
+        title: tool
+            .map_or_else(|| format!("Unknown tool {}", text::one_line(&request.name, 64)), |tool| tool.title(&input)),
         kind: tool.map(|tool| tool.spec.kind).unwrap_or_default(),
         status: Status::InProgress,
         input,
@@ -88,7 +89,8 @@ fn prepare<'t>(turn: &'t Turn, request: &ToolCall, finish: Finish) -> Result<(&'
         }
     }
     let tool = turn.registry.tool(&request.name)?;
-    let arguments = request.parsed_arguments().map_err(|error| format!("The arguments are not a JSON object: {error}."))?;
+    let arguments =
+        request.parsed_arguments().map_err(|error| format!("The arguments are not a JSON object: {error}."))?;
     Ok((tool, tool.validate(arguments)?))
 }
 

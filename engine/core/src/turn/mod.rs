@@ -88,8 +88,11 @@ impl Turn {
             let outdated = context.preamble.system.is_empty() || context.preamble.tools != tools;
             outdated.then(|| Record::Preamble(Arc::new(Preamble { system: preamble::system(&around.text), tools })))
         })?;
-        if session.context(|context| context.briefing(TOPIC).is_some() || !context.preamble.system.ends_with(&around.text)) {
-            session.brief(TOPIC, format!("This replaces the workspace and instructions given before.\n{}", around.text))?;
+        if session
+            .context(|context| context.briefing(TOPIC).is_some() || !context.preamble.system.ends_with(&around.text))
+        {
+            session
+                .brief(TOPIC, format!("This replaces the workspace and instructions given before.\n{}", around.text))?;
         }
         Ok(around.problems)
     }

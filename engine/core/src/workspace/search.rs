@@ -46,7 +46,8 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
 
     pub fn grep(&self, pattern: &str, glob: Option<&str>) -> Result<Found<Match>, EffectError> {
         let regex = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern);
-        let regex = regex.map_err(|error| EffectError::Invalid(format!("the pattern is not a valid regex: {error}")))?;
+        let regex =
+            regex.map_err(|error| EffectError::Invalid(format!("the pattern is not a valid regex: {error}")))?;
         Ok(self.walk(glob.map(name_matcher).transpose()?, || {
             let mut searcher = SearcherBuilder::new()
                 .binary_detection(BinaryDetection::quit(0))
@@ -86,7 +87,8 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
                 if self.cancel.is_cancelled() {
                     return WalkState::Quit;
                 }
-                let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) else {
+                let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+                else {
                     return WalkState::Continue;
                 };
                 let file = entry.path();
@@ -111,7 +113,10 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
 
 /// As in `.gitignore`, a pattern without a slash matches a file name at any depth.
 fn name_matcher(pattern: &str) -> Result<GlobMatcher, EffectError> {
-    let anchored = if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
+    let anchored =
+        if pattern.contains('/') { pattern.trim_start_matches("./").into() } else { format!("**/{pattern}") };
     let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-    Ok(glob.map_err(|error| EffectError::Invalid(format!("the pattern is not a valid glob: {error}")))?.compile_matcher())
+    Ok(glob
+        .map_err(|error| EffectError::Invalid(format!("the pattern is not a valid glob: {error}")))?
+        .compile_matcher())
 }

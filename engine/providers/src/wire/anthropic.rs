@@ -18,7 +18,10 @@ pub(super) struct Messages;
 
 impl Wire for Messages {
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        key.map(|key| ("x-api-key", key.into())).into_iter().chain([("anthropic-version", "2023-06-01".into())]).collect()
+        key.map(|key| ("x-api-key", key.into()))
+            .into_iter()
+            .chain([("anthropic-version", "2023-06-01".into())])
+            .collect()
     }
 
     fn models_route(&self) -> &'static str {
@@ -36,7 +39,9 @@ impl Wire for Messages {
         });
         if !preamble.tools.is_empty() {
             let tools = preamble.tools.iter();
-            body["tools"] = tools.map(|t| json!({"name": t.name, "description": t.description, "input_schema": t.schema})).collect();
+            body["tools"] = tools
+                .map(|t| json!({"name": t.name, "description": t.description, "input_schema": t.schema}))
+                .collect();
         }
         if let Some(budget) = outgoing.thinking_budget().map(|budget| budget.min(max_tokens / 2)) {
             if budget >= 1024 && !is_in_unsigned_tool_turn(&entries) {
@@ -112,7 +117,10 @@ fn messages(entries: &[Entry<'_>]) -> Vec<Value> {
     for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
         blocks.last_mut().into_iter().for_each(|block| block["cache_control"] = json!({"type": "ephemeral"}));
     }
-    turns.into_iter().map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", blocks.into())])).collect()
+    turns
+        .into_iter()
+        .map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", blocks.into())]))
+        .collect()
 }
 
 fn content(part: Part<'_>) -> Value {
@@ -128,7 +136,9 @@ fn said<'a>(step: &PastStep<'a>, block: &'a Block) -> Option<Value> {
     match &block.body {
         Body::Text(text) => (!text.trim().is_empty()).then(|| content(Part::Text(text))),
         Body::Reasoning(_) => thought(step, block),
-        Body::Call(call) => Some(json!({"type": "tool_use", "id": step.id_of(call), "name": name(call), "input": arguments(call)})),
+        Body::Call(call) => {
+            Some(json!({"type": "tool_use", "id": step.id_of(call), "name": name(call), "input": arguments(call)}))
+        }
     }
 }
 
@@ -138,7 +148,9 @@ fn thought(step: &PastStep<'_>, block: &Block) -> Option<Value> {
     match (block.opaque.get(REDACTED), block.opaque.get(SIGNATURE)) {
         _ if !step.is_signed => None,
         (Some(data), _) => Some(json!({"type": "redacted_thinking", "data": data})),
-        (None, Some(signature)) if signature != "" => Some(json!({"type": "thinking", "thinking": text, "signature": signature})),
+        (None, Some(signature)) if signature != "" => {
+            Some(json!({"type": "thinking", "thinking": text, "signature": signature}))
+        }
         _ => None,
     }
 }
@@ -163,7 +175,8 @@ fn start_block(index: u64, block: &Value, draft: &mut Draft) {
             draft.attach(REDACTED, &block["data"]);
         }
         "tool_use" => {
-            let whole = block["input"].as_object().filter(|input| !input.is_empty()).map(|_| block["input"].to_string());
+            let whole =
+                block["input"].as_object().filter(|input| !input.is_empty()).map(|_| block["input"].to_string());
             draft.slots.insert(index, draft.blocks.len());
             draft.open_call(block["id"].as_str(), block["name"].text(), whole.unwrap_or_default());
         }

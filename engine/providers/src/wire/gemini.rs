@@ -54,7 +54,10 @@ impl Wire for Gemini {
             body["generationConfig"] = json!({"thinkingConfig": thinking});
         }
         body["contents"] = outgoing.entries().into_iter().flat_map(contents).collect();
-        (format!("v1beta/models/{}:streamGenerateContent?alt=sse", outgoing.model().trim_start_matches("models/")), body)
+        (
+            format!("v1beta/models/{}:streamGenerateContent?alt=sse", outgoing.model().trim_start_matches("models/")),
+            body,
+        )
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
@@ -105,7 +108,8 @@ fn take_part(part: &Value, draft: &mut Draft) {
 }
 
 fn contents(entry: Entry<'_>) -> Vec<Value> {
-    let from_user = |parts: Vec<Part<'_>>| json!({"role": "user", "parts": parts.into_iter().map(part).collect::<Value>()});
+    let from_user =
+        |parts: Vec<Part<'_>>| json!({"role": "user", "parts": parts.into_iter().map(part).collect::<Value>()});
     let step = match entry {
         Entry::User(parts) => return vec![from_user(parts)],
         Entry::Step(step) => step,
@@ -123,7 +127,9 @@ fn contents(entry: Entry<'_>) -> Vec<Value> {
 fn part(part: Part<'_>) -> Value {
     match part {
         Part::Text(text) => json!({"text": text}),
-        Part::Image(image) if image.mime == "image/gif" => json!({"text": "[A GIF is left out here: Gemini takes none.]"}),
+        Part::Image(image) if image.mime == "image/gif" => {
+            json!({"text": "[A GIF is left out here: Gemini takes none.]"})
+        }
         Part::Image(image) => json!({"inlineData": {"mimeType": image.mime, "data": image.base64}}),
     }
 }
@@ -157,7 +163,9 @@ fn subset(schema: &Value, root: &Value, depth: usize) -> Value {
     // A reference costs more depth than nesting does, since a recursive schema grows exponentially.
     let base = referenced.or(schema["allOf"].get(0)).map(|base| subset(base, root, depth.saturating_sub(2)));
     let mut result = base.unwrap_or(json!({}));
-    for (key, value) in schema.as_object().into_iter().flatten().filter(|(key, _)| PLAIN_KEYWORDS.contains(&key.as_str())) {
+    for (key, value) in
+        schema.as_object().into_iter().flatten().filter(|(key, _)| PLAIN_KEYWORDS.contains(&key.as_str()))
+    {
         result[key] = value.clone();
     }
     if let Some(types) = schema["type"].as_array() {
@@ -168,13 +176,15 @@ fn subset(schema: &Value, root: &Value, depth: usize) -> Value {
     if !choices.is_empty() && choices.iter().all(Value::is_string) {
         (result["type"], result["enum"]) = ("string".into(), choices.into());
     }
-    let variants = schema["anyOf"].items().iter().chain(schema["oneOf"].items()).filter(|variant| variant["type"] != "null");
+    let variants =
+        schema["anyOf"].items().iter().chain(schema["oneOf"].items()).filter(|variant| variant["type"] != "null");
     let variants: Vec<_> = variants.map(|variant| subset(variant, root, depth)).collect();
     let properties = schema["properties"].as_object().filter(|properties| !properties.is_empty());
     match (result["type"].text(), properties) {
         ("array", _) if result["items"].is_null() => result["items"] = subset(&schema["items"], root, depth),
         ("object" | "", Some(properties)) => {
-            let adapted: Map<_, _> = properties.iter().map(|(key, value)| (key.clone(), subset(value, root, depth))).collect();
+            let adapted: Map<_, _> =
+                properties.iter().map(|(key, value)| (key.clone(), subset(value, root, depth))).collect();
             let required = schema["required"].items().iter().filter(|name| adapted.contains_key(name.text()));
             result["required"] = required.cloned().collect();
             (result["type"], result["properties"]) = ("object".into(), adapted.into());

@@ -145,7 +145,8 @@ impl<'a> PastStep<'a> {
 
     /// A provider gets its own id back, unless it gave that id twice. Any other gets ours, which all of them accept.
     pub fn id_of(&self, call: &'a ToolCall) -> &'a str {
-        let is_unique = |id: &&str| self.step.reply.calls().filter(|other| other.provider_id.as_deref() == Some(id)).count() == 1;
+        let is_unique =
+            |id: &&str| self.step.reply.calls().filter(|other| other.provider_id.as_deref() == Some(id)).count() == 1;
         call.provider_id.as_deref().filter(|_| self.is_own).filter(is_unique).unwrap_or(call.id.as_str())
     }
 

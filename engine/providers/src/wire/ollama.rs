@@ -83,8 +83,12 @@ fn step_messages(step: &PastStep<'_>) -> Vec<Value> {
     }
     let (mut calls, mut results) = (vec![], vec![]);
     for answer in step.answers() {
-        calls.push(json!({"id": answer.id, "function": {"name": name(answer.call), "arguments": arguments(answer.call)}}));
-        results.push(json!({"role": "tool", "tool_name": name(answer.call), "tool_call_id": answer.id, "content": answer.text}));
+        calls.push(
+            json!({"id": answer.id, "function": {"name": name(answer.call), "arguments": arguments(answer.call)}}),
+        );
+        results.push(
+            json!({"role": "tool", "tool_name": name(answer.call), "tool_call_id": answer.id, "content": answer.text}),
+        );
     }
     if !calls.is_empty() {
         said["tool_calls"] = calls.into();

@@ -37,7 +37,9 @@ impl Wire for Responses {
         });
         body["tools"] = tools.collect();
         let items = outgoing.entries().into_iter().flat_map(|entry| match entry {
-            Entry::User(parts) => vec![json!({"role": "user", "content": parts.into_iter().map(input).collect::<Value>()})],
+            Entry::User(parts) => {
+                vec![json!({"role": "user", "content": parts.into_iter().map(input).collect::<Value>()})]
+            }
             Entry::Step(step) => said(&step).into_iter().chain(step.answers().map(result)).collect(),
         });
         body["input"] = items.collect();
@@ -121,7 +123,8 @@ fn input(part: Part<'_>) -> Value {
 /// An item's id ties it to the reasoning before it, so ids and reasoning go back together or not at all.
 fn said(step: &PastStep<'_>) -> Vec<Value> {
     let is_reasoning = |block: &&Block| matches!(block.body, Body::Reasoning(_));
-    let linked = step.is_signed && step.blocks().iter().filter(is_reasoning).all(|block| block.opaque.contains_key(REASONING_ITEM));
+    let linked = step.is_signed
+        && step.blocks().iter().filter(is_reasoning).all(|block| block.opaque.contains_key(REASONING_ITEM));
     let mut items = vec![];
     for block in step.blocks() {
         let id = block.opaque.get(ITEM_ID).filter(|_| linked);
@@ -153,7 +156,11 @@ fn result(answer: Answer<'_>) -> Value {
     let mut result = json!({"type": "function_call_output", "call_id": answer.id});
     result["output"] = match answer.images.is_empty() {
         true => answer.text.into(),
-        false => [Part::Text(&answer.text)].into_iter().chain(answer.images.into_iter().map(Part::Image)).map(input).collect(),
+        false => [Part::Text(&answer.text)]
+            .into_iter()
+            .chain(answer.images.into_iter().map(Part::Image))
+            .map(input)
+            .collect(),
     };
     result
 }

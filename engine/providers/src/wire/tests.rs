@@ -52,9 +52,7 @@ fn recorded_streams_yield_their_call_and_fail_when_cut() {
 
 #[test]
 fn chat_calls_are_assembled_however_they_are_marked() {
-    let piece = |id: Option<&str>, index: Option<u64>, name: Option<&str>, arguments: &str| {
-        json!({"id": id, "index": index, "function": {"name": name, "arguments": arguments}})
-    };
+    let piece = |id: Option<&str>, index: Option<u64>, name: Option<&str>, arguments: &str| json!({"id": id, "index": index, "function": {"name": name, "arguments": arguments}});
     let (a, b, zero, one) = (Some("a"), Some("b"), Some(0), Some(1));
     for (case, pieces) in [
         ("no index", vec![piece(a, None, a, "{"), piece(None, None, None, "}"), piece(b, None, b, "{}")]),

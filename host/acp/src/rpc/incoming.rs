@@ -46,13 +46,19 @@ fn parse(line: &[u8]) -> Incoming {
     let params = message.remove("params").unwrap_or_default();
     match (message.remove("id"), message.remove("method")) {
         (None, Some(Value::String(method))) => Incoming::Notification { method, params },
-        (Some(id), _) if !(id.is_string() || id.is_number() || id.is_null()) => invalid(Value::Null, "an id is a string or a number"),
+        (Some(id), _) if !(id.is_string() || id.is_number() || id.is_null()) => {
+            invalid(Value::Null, "an id is a string or a number")
+        }
         (Some(id), Some(Value::String(method))) => Incoming::Request { id, method, params },
-        (Some(id), None) => match (message.remove("error").filter(|error| !error.is_null()), message.remove("result")) {
-            (Some(error), _) => Incoming::Response { id, outcome: Err(serde_json::from_value(error).unwrap_or_default()) },
-            (None, Some(result)) => Incoming::Response { id, outcome: Ok(result) },
-            (None, None) => invalid(id, "a message needs a method, a result or an error"),
-        },
+        (Some(id), None) => {
+            match (message.remove("error").filter(|error| !error.is_null()), message.remove("result")) {
+                (Some(error), _) => {
+                    Incoming::Response { id, outcome: Err(serde_json::from_value(error).unwrap_or_default()) }
+                }
+                (None, Some(result)) => Incoming::Response { id, outcome: Ok(result) },
+                (None, None) => invalid(id, "a message needs a method, a result or an error"),
+            }
+        }
         (id, _) => invalid(id.unwrap_or_default(), "a request needs a method, which is a string"),
     }
 }

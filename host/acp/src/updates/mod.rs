@@ -72,7 +72,8 @@ fn usage(used: u64, size: u64, cost: Option<f64>) -> Value {
 
 /// The fields of a tool call that both versions spell alike. The input is sent once, since it can be large.
 fn tool_fields(card: &Card, is_new: bool) -> Value {
-    let mut fields = json!({"toolCallId": card.id, "title": card.title, "kind": card.kind, "locations": card.locations});
+    let mut fields =
+        json!({"toolCallId": card.id, "title": card.title, "kind": card.kind, "locations": card.locations});
     if is_new {
         (fields["name"], fields["rawInput"]) = (card.name.as_str().into(), card.input.clone());
     }
@@ -82,7 +83,8 @@ fn tool_fields(card: &Card, is_new: bool) -> Value {
 /// Output is plain text, so it is fenced against being read as Markdown. A diff speaks for itself.
 fn output_content(card: &Card, output: &[Content]) -> Vec<Value> {
     let shown = output.iter().filter(|_| card.diffs.is_empty() || card.status != Status::Completed);
-    let blocks = shown.map(|part| part.text().map_or_else(|| content::block(part), |text| content::text_block(&text::fenced(text))));
+    let blocks = shown
+        .map(|part| part.text().map_or_else(|| content::block(part), |text| content::text_block(&text::fenced(text))));
     blocks.map(wrapped).collect()
 }
 

@@ -94,7 +94,11 @@ impl Projection for V1 {
             Event::Thought { id, text } => vec![chunk("agent_thought_chunk", &thought_id(&id), text_block(&text))],
             // v1 cannot take words back, so the break is at least marked.
             Event::Retracted { id } => {
-                vec![chunk("agent_message_chunk", id.as_str(), text_block("\n\n*(This reply broke off and does not count.)*\n\n"))]
+                vec![chunk(
+                    "agent_message_chunk",
+                    id.as_str(),
+                    text_block("\n\n*(This reply broke off and does not count.)*\n\n"),
+                )]
             }
             Event::Tool { card, output } => self.tool(&card, &output),
             Event::CommandOutput { id, text } => self.command_output(&id, &text).into_iter().collect(),
@@ -102,7 +106,9 @@ impl Projection for V1 {
             Event::Notice { text, .. } => {
                 vec![chunk("agent_thought_chunk", MessageId::random().as_str(), text_block(&format!("{text}\n\n")))]
             }
-            Event::Usage { last, context_window, session_cost } => vec![usage(last.input + last.output, context_window, session_cost)],
+            Event::Usage { last, context_window, session_cost } => {
+                vec![usage(last.input + last.output, context_window, session_cost)]
+            }
             Event::Options { selectors } => {
                 let options = options::describe(&selectors, self.terms.version);
                 vec![json!({"sessionUpdate": "config_option_update", "configOptions": options})]

@@ -47,7 +47,9 @@ impl V2 {
         if let Some(command) = &card.command {
             if !std::mem::replace(&mut call.has_terminal, true) {
                 let cwd = command.cwd.to_string_lossy();
-                updates.push(json!({"sessionUpdate": "terminal_update", "terminalId": id, "command": command.line, "cwd": cwd}));
+                updates.push(
+                    json!({"sessionUpdate": "terminal_update", "terminalId": id, "command": command.line, "cwd": cwd}),
+                );
             }
             if has_ended {
                 updates.extend((!call.has_streamed).then(|| terminal_output(id, &Content::join(output))));
@@ -78,7 +80,9 @@ impl V2 {
 impl Projection for V2 {
     fn updates(&mut self, event: Event) -> Vec<Value> {
         let update = match event {
-            Event::UserMessage { id, content } => chunk("user_message", id.as_str(), content.iter().map(block).collect()),
+            Event::UserMessage { id, content } => {
+                chunk("user_message", id.as_str(), content.iter().map(block).collect())
+            }
             Event::Text { id, text } => self.words("agent_message", id.as_str(), &text),
             Event::Thought { id, text } => self.words("agent_thought", &thought_id(&id), &text),
             Event::Retracted { id } => chunk("agent_message", id.as_str(), json!([])),
@@ -88,7 +92,9 @@ impl Projection for V2 {
                 terminal_output(&id, &text)
             }
             Event::Notice { severity, text } => notice(severity, &text),
-            Event::Usage { last, context_window, session_cost } => usage(last.input + last.output, context_window, session_cost),
+            Event::Usage { last, context_window, session_cost } => {
+                usage(last.input + last.output, context_window, session_cost)
+            }
             Event::Options { selectors } => {
                 json!({"sessionUpdate": "config_option_update", "configOptions": options::describe(&selectors, Version::V2)})
             }
@@ -131,7 +137,10 @@ impl Projection for V2 {
     }
 
     fn snapshot(&self, summary: &Summary) -> Vec<Value> {
-        vec![json!({"sessionUpdate": "session_info_update", "title": summary.title, "updatedAt": summary.updated}), self.state()]
+        vec![
+            json!({"sessionUpdate": "session_info_update", "title": summary.title, "updatedAt": summary.updated}),
+            self.state(),
+        ]
     }
 }
 
@@ -153,5 +162,6 @@ fn diff(card: &Card) -> Option<Value> {
             changes.push(json!({"operation": operation, "path": path}));
         }
     }
-    (!changes.is_empty()).then(|| json!({"type": "diff", "changes": changes, "patch": {"format": "git_patch", "text": patch}}))
+    (!changes.is_empty())
+        .then(|| json!({"type": "diff", "changes": changes, "patch": {"format": "git_patch", "text": patch}}))
 }

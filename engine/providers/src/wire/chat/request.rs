@@ -93,7 +93,8 @@ fn assistant(step: &PastStep<'_>, dialect: Dialect) -> Value {
         (Some(details), _) if step.is_signed => message[REASONING_DETAILS] = details.clone(),
         (None, Some("content")) if step.is_own => {
             let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": step.reasoning()}]});
-            let text = Some(step.text()).filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "text": text}));
+            let text =
+                Some(step.text()).filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "text": text}));
             message["content"] = [thinking].into_iter().chain(text).collect();
         }
         (None, Some(field)) if step.is_own => message[field] = step.reasoning().into(),

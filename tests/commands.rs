@@ -1,0 +1,102 @@
+//! Shell commands: they cannot hang a turn, flood it, or outlive it.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// A `sleep` that no other process on the machine runs.
+fn sleeper() -> String {
+    static COUNT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    format!("sleep 900.{}{:03}", std::process::id(), COUNT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+}
+
+#[test]
+fn output_and_exit_code_reach_the_model() {
+    let (turn, model) = World::new().turn([bash("echo out; echo err >&2; printf '\\xff'; exit 3")]);
+    assert_eq!(model.results(), ["out\nerr\n\u{fffd}\n[Exit code 3]"]);
+    assert_eq!(turn.statuses(), ["failed"]);
+}
+
+#[test]
+fn zed_gets_a_terminal_with_the_output_and_then_the_exit() {
+    let (world, model) = (World::new(), Model::start([bash("echo hi")]));
+    let mut editor =
+        Editor::start(world.tenon_with(&model)).v1(json!({"_meta": {"terminal_output": true}})).in_new_session();
+    let turn = editor.prompt("go");
+    let metas = turn.frames.iter().filter_map(|frame| frame["params"]["update"]["_meta"].as_object());
+    let (kinds, bodies): (Vec<_>, Vec<_>) = metas.flatten().unzip();
+    assert_eq!(kinds, ["terminal_info", "terminal_output", "terminal_exit"]);
+    assert_eq!((&bodies[1]["data"], &bodies[2]["exit_code"]), (&json!("hi\n"), &json!(0)));
+}
+
+#[test]
+fn a_background_child_neither_holds_the_call_up_nor_outlives_it() {
+    let sleep = sleeper();
+    let detached = if cfg!(target_os = "linux") { "setsid" } else { "" };
+    let (_, model) =
+        World::new().turn([bash(&format!("{sleep} & echo hi")), bash(&format!("{detached} {sleep} & echo hi"))]);
+    assert_eq!(model.results(), ["hi", "hi"]);
+    assert_eq!(World::processes_with(&sleep), 0);
+}
+
+#[test]
+fn a_timeout_ends_the_whole_pipeline_and_keeps_the_output_so_far() {
+    let sleep = sleeper();
+    let command = format!("echo early; sh -c 'trap \"\" TERM; {sleep}; true' | cat");
+    let (_, model) = World::new().turn([call("bash", json!({"command": command, "timeout_ms": 1500}))]);
+    assert_has(&model.results()[0], "early\n[Stopped after 1500 ms");
+    assert_eq!(World::processes_with(&sleep), 0);
+}
+
+#[test]
+fn a_command_gets_no_input_no_terminal_and_no_editor() {
+    let commit = "git init -q . && git -c user.name=a -c user.email=a@b.c commit --allow-empty";
+    let (turn, model) = World::new().turn([bash("cat"), bash("read line < /dev/tty"), bash(commit)]);
+    assert_eq!(turn.statuses(), ["completed", "failed", "failed"]);
+    assert_has(&model.results()[2], "editor");
+}
+
+#[test]
+fn a_flood_is_cut_between_characters_and_spilled_to_a_capped_file() {
+    let (world, model) =
+        (World::new(), Model::start([bash("yes 日日日日日日日日 | tr -d '\\n' | head -c 60000000; echo end")]));
+    let mut editor = world.editor(&model);
+    let turn = editor.prompt("go");
+    let result = &model.results()[0];
+
+    assert!(result.len() < 32_000 && result.ends_with("日end") && !result.contains('\u{fffd}'), "{result}");
+    assert!(turn.frames.iter().map(|frame| frame.to_string().len()).sum::<usize>() < 1 << 20);
+    let spill = result.split(" are in ").nth(1).unwrap().split(' ').next().unwrap();
+    assert!((1 << 20..=16 << 20).contains(&std::fs::metadata(spill).unwrap().len()));
+    editor.hang_up();
+    assert!(!world.has(spill));
+}
+
+#[test]
+fn provider_keys_stay_out_of_the_environment() {
+    let key = "sk-0123456789abcdef";
+    let world = World::new().env("OPENAI_COMPATIBLE_API_KEY", key).env("COPY", key).env("ORDINARY", "kept");
+    let (_, model) = world.turn([bash("echo \"$OPENAI_COMPATIBLE_API_KEY,$COPY,$ORDINARY\"")]);
+    assert_eq!(model.results(), [",,kept"]);
+}
+
+#[test]
+fn nothing_outlives_the_session_however_it_ends() {
+    for ending in ["hang up", "terminate", "kill", "close"] {
+        let sleep = sleeper();
+        let (world, model) = (World::new(), Model::start([bash(&format!("{sleep} & echo $((40 + 2))nd; {sleep}"))]));
+        let mut editor = world.editor(&model);
+        editor.begin("go");
+        editor.until_text("42nd");
+        assert_ne!(World::processes_with(&sleep), 0);
+        match ending {
+            "hang up" => drop(editor.hang_up()),
+            "close" => drop(editor.request("session/close", json!({"sessionId": editor.session})).unwrap()),
+            _ => {
+                editor.signal(if ending == "kill" { Signal::KILL } else { Signal::TERM });
+                editor.await_exit();
+            }
+        }
+        eventually(&format!("the command ends after {ending}"), || World::processes_with(&sleep) == 0);
+    }
+}

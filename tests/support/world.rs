@@ -1,0 +1,141 @@
+//! A user's machine in a throwaway folder: a home, a workspace, a temp folder, and a place outside them all.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Once;
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use super::{Editor, Model, Step, Turn, read};
+
+pub struct World {
+    root: PathBuf,
+    variables: Vec<(String, String)>,
+    _folder: TempDir,
+}
+
+pub struct Finished {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl World {
+    /// It starts with the plugins already compiled.
+    pub fn new() -> Self {
+        static COMPILED: Once = Once::new();
+        let compiled = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
+        let sharing_cache = || {
+            let world = Self::cold();
+            fs::create_dir_all(&compiled).unwrap();
+            fs::create_dir_all(world.home("cache")).unwrap();
+            std::os::unix::fs::symlink(&compiled, world.home("cache/compiled")).unwrap();
+            world
+        };
+        COMPILED.call_once(|| drop(sharing_cache().turn([read("."), super::bash("true")])));
+        sharing_cache()
+    }
+
+    pub fn cold() -> Self {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        for name in ["user", "work", "temp", "outside"] {
+            fs::create_dir(root.join(name)).unwrap();
+        }
+        Self { root, variables: vec![], _folder: folder }
+    }
+
+    /// A path in the workspace, which may lead out of it: `../outside/a`, `../temp/a`, `../user/.ssh`.
+    pub fn path(&self, name: &str) -> String {
+        let path =
+            name.strip_prefix("../").map_or_else(|| self.root.join("work").join(name), |rest| self.root.join(rest));
+        path.to_str().unwrap().trim_end_matches('/').into()
+    }
+
+    /// A path in tenon's home.
+    pub fn home(&self, name: &str) -> String {
+        self.path(&format!("../user/.tenon/{name}"))
+    }
+
+    pub fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        self.put(name, content);
+        self
+    }
+
+    pub fn config(self, toml: &str) -> Self {
+        self.put(&self.home("config.toml"), toml);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = PathBuf::from(self.path(name));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn link(&self, name: &str, target: &str) {
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        Path::new(&self.path(name)).exists()
+    }
+
+    /// The binary, in the workspace, with none of this machine's settings. Local providers point at no server.
+    pub fn tenon(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
+        command.env_clear().current_dir(self.path("")).env("PATH", env::var_os("PATH").unwrap());
+        command.env("HOME", self.path("../user")).env("TMPDIR", self.path("../temp"));
+        command.envs(["OLLAMA", "LMSTUDIO", "LLAMACPP"].map(|name| (format!("{name}_BASE_URL"), "none")));
+        command.envs(self.variables.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// The same, set to use `model` over Chat Completions.
+    pub fn tenon_with(&self, model: &Model) -> Command {
+        let mut command = self.tenon();
+        command.env("TENON_MODEL", "openai-compatible/scripted");
+        command.env("OPENAI_COMPATIBLE_BASE_URL", format!("{}/v1", model.server.url));
+        command
+    }
+
+    /// An ACP v1 editor with a session open.
+    pub fn editor(&self, model: &Model) -> Editor {
+        Editor::start(self.tenon_with(model)).v1(super::json!({})).in_new_session()
+    }
+
+    /// Plays `script` through one turn, allowing whatever is asked.
+    pub fn turn(&self, script: impl IntoIterator<Item = Step>) -> (Turn, Model) {
+        let model = Model::start(script);
+        (self.editor(&model).prompt("go"), model)
+    }
+
+    /// How many processes have `marker` in their command line.
+    pub fn processes_with(marker: &str) -> usize {
+        let listing = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap().stdout;
+        String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(marker)).count()
+    }
+}
+
+/// Runs `command` to its end, with `input` on its stdin.
+pub fn finish(command: &mut Command, input: impl AsRef<[u8]>) -> Finished {
+    let mut child = command.spawn().unwrap();
+    // A command that takes no input may already have closed it.
+    let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Finished { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
