@@ -35,14 +35,13 @@ impl Providers {
     /// Asks a server which of its models tenon can use, and remembers the answer for pickers.
     pub async fn discover(&self, provider: &Provider) -> Result<Vec<ModelId>, ModelError> {
         let endpoint = Endpoint::new(provider, self.http.clone())?;
-        let mut names = endpoint.list_models().await?;
+        let names = endpoint.list_models().await?;
         if endpoint.wire == WireFormat::Ollama {
             for name in &names {
                 self.local.inspect(&endpoint, name).await;
             }
-            names.retain(|name| self.local.calls_tools(&endpoint, name));
         }
-        self.local.remember(&provider.id, &names);
+        let names = self.local.remember(&provider.id, names);
         Ok(names.into_iter().map(|name| ModelId { provider: provider.id.clone(), name }).collect())
     }
 

@@ -12,9 +12,11 @@ pub struct Credentials {
     providers: BTreeMap<String, Entry>,
 }
 
+/// Untagged only for the sake of its error, which would otherwise quote a key that is in the wrong place.
 #[derive(Deserialize)]
-struct Entry {
-    api_key: String,
+#[serde(untagged, expecting = "expected a table with api_key = \"KEY\" in it")]
+enum Entry {
+    Key { api_key: String },
 }
 
 impl Credentials {
@@ -48,7 +50,8 @@ impl Credentials {
     }
 
     pub(crate) fn key(&self, provider: &str) -> Option<String> {
-        self.providers.get(provider).map(|entry| entry.api_key.trim().into())
+        let Entry::Key { api_key } = self.providers.get(provider)?;
+        Some(api_key.trim().to_owned()).filter(|key| !key.is_empty())
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = String> {

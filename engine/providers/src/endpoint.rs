@@ -31,7 +31,7 @@ pub struct Provider {
     pub id: String,
     pub key_variable: String,
     pub(crate) preset: Option<&'static Preset>,
-    wire: WireFormat,
+    pub(crate) wire: WireFormat,
     key: Option<(String, KeySource)>,
     needs_key: bool,
     base_url: Option<String>,

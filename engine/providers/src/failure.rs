@@ -61,6 +61,7 @@ impl Endpoint {
             _ if cause.contains("certificate") => {
                 (Fault::Rejected, "Add its CA to the system's, or set SSL_CERT_FILE.")
             }
+            _ if cause.contains("unsupported scheme") => (Fault::Rejected, "Use an HTTP or HTTPS proxy."),
             WireFormat::Ollama => (RETRY_SOON, "Is `ollama serve` running?"),
             _ if is_loopback(&self.base_url) => (RETRY_SOON, "Is the server running?"),
             _ => (RETRY_SOON, "Check the network and any proxy."),
@@ -121,7 +122,10 @@ impl Endpoint {
     fn key_advice(&self) -> String {
         match self.key_source {
             Some(KeySource::Environment) => format!("Check the key in {}.", self.key_variable),
-            _ => format!("Run `tenon login {}` in a terminal.", self.id),
+            Some(KeySource::Stored) => format!("Run `tenon login {}` in a terminal.", self.id),
+            None => {
+                format!("No key is set. Run `tenon login {}` in a terminal, or set {}.", self.id, self.key_variable)
+            }
         }
     }
 }
@@ -130,11 +134,8 @@ fn wait_advice(retry_after: Option<Duration>) -> String {
     match retry_after.map(|wait| wait.as_secs()) {
         Some(seconds @ 61..) => {
             let minutes = seconds.div_ceil(60);
-            format!(
-                "It asks to wait {seconds} s ({} h {} min); try again then, or switch model.",
-                minutes / 60,
-                minutes % 60
-            )
+            let hours = if minutes < 60 { String::new() } else { format!("{} h ", minutes / 60) };
+            format!("It asks to wait {seconds} s ({hours}{} min); try again then, or switch model.", minutes % 60)
         }
         _ => String::new(),
     }

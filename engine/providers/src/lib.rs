@@ -71,12 +71,9 @@ impl Providers {
         let names = configured.chain(provider.default_model().map(|id| id.name)).chain(listed);
         let ids =
             names.filter(|name| seen.insert(name.clone())).map(|name| ModelId { provider: provider.id.clone(), name });
-        let endpoint =
-            Endpoint::new(provider, self.http.clone()).ok().filter(|endpoint| endpoint.wire == WireFormat::Ollama);
         let profiles = ids.map(|id| self.catalog.describe(id, config));
-        profiles
-            .map(|profile| endpoint.as_ref().map_or(profile.clone(), |server| self.local.refine(server, &profile)).info)
-            .collect()
+        let is_ollama = provider.wire == WireFormat::Ollama;
+        profiles.map(|profile| if is_ollama { self.local.refine(&profile).info } else { profile.info }).collect()
     }
 
     fn credentials(&self) -> Result<Credentials, ModelError> {

@@ -1,10 +1,11 @@
 //! What servers say about the models installed on them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use reqwest::Method;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tenon_core::{Home, lock};
 
@@ -14,14 +15,23 @@ use crate::endpoint::Endpoint;
 /// Ollama allocates the whole window up front, and most models' full one would not fit in memory.
 const DEFAULT_WINDOW: u64 = 32_768;
 
+/// The last answers are kept on disk, so that a picker needs no connection.
 pub(crate) struct LocalModels {
-    /// The last listing of each provider, so that a picker needs no connection.
-    listing_file: PathBuf,
-    /// Ollama's `/api/show`, by server and model.
-    shown: Mutex<HashMap<(String, String), Shown>>,
+    file: PathBuf,
+    known: Mutex<Option<Known>>,
+    /// The models that this process has asked about, whose facts are therefore fresh.
+    inspected: Mutex<HashSet<String>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Known {
+    /// By provider.
+    names: BTreeMap<String, Vec<String>>,
+    /// Ollama's `/api/show`, by model id.
+    shown: BTreeMap<String, Shown>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Shown {
     trained_window: Option<u64>,
     /// `num_ctx` in the Modelfile.
@@ -32,60 +42,72 @@ struct Shown {
 
 impl LocalModels {
     pub fn new(home: &Home) -> Self {
-        Self { listing_file: home.cache().join("installed-models.json"), shown: Mutex::default() }
+        Self { file: home.cache().join("installed-models.json"), known: Mutex::default(), inspected: Mutex::default() }
     }
 
     pub fn names(&self, provider: &str) -> Vec<String> {
-        self.listing().remove(provider).unwrap_or_default()
+        self.stored().names.remove(provider).unwrap_or_default()
     }
 
-    pub fn remember(&self, provider: &str, names: &[String]) {
-        let mut listing = self.listing();
-        if listing.insert(provider.into(), names.into()).as_deref() != Some(names)
-            && let Err(error) = Home::save(&self.listing_file, json!(listing).to_string().as_bytes())
+    /// Keeps, and returns, those of `names` that are not known to be unable to call tools.
+    pub fn remember(&self, provider: &str, mut names: Vec<String>) -> Vec<String> {
+        names.retain(|name| self.shown(provider, name).can("tools") != Some(false));
+        self.update(|known| drop(known.names.insert(provider.into(), names.clone())));
+        names
+    }
+
+    /// Asks Ollama about `model`, once. Returns whether that brought an answer: a failure is left for the request
+    /// itself to report.
+    pub async fn inspect(&self, endpoint: &Endpoint, model: &str) -> bool {
+        let id = format!("{}/{model}", endpoint.id);
+        let at_server = format!("{id} {}", endpoint.base_url);
+        if lock(&self.inspected).contains(&at_server) {
+            return false;
+        }
+        let Ok(request) = endpoint.request(Method::POST, "api/show") else { return false };
+        let Ok(answer) = endpoint.fetch_json(request.json(&json!({"model": model}))).await else { return false };
+        let shown = Shown::from(answer);
+        self.update(|known| drop(known.shown.insert(id.clone(), shown.clone())));
+        lock(&self.inspected).insert(at_server);
+        true
+    }
+
+    fn shown(&self, provider: &str, model: &str) -> Shown {
+        let mut known = lock(&self.known);
+        known
+            .get_or_insert_with(|| self.stored())
+            .shown
+            .get(&format!("{provider}/{model}"))
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    fn stored(&self) -> Known {
+        serde_json::from_slice(&std::fs::read(&self.file).unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The file is read afresh, since other processes add to it.
+    fn update(&self, change: impl Fn(&mut Known)) {
+        let (mut known, before) = (lock(&self.known), self.stored());
+        change(known.get_or_insert_with(|| before.clone()));
+        let mut after = before.clone();
+        change(&mut after);
+        if after != before
+            && let Err(error) = Home::save(&self.file, json!(after).to_string().as_bytes())
         {
             tracing::warn!(%error, "cannot cache the list of installed models");
         }
     }
 
-    fn listing(&self) -> BTreeMap<String, Vec<String>> {
-        serde_json::from_slice(&std::fs::read(&self.listing_file).unwrap_or_default()).unwrap_or_default()
-    }
-
-    /// Asks Ollama about `model`, once. A failure is left for the request itself to report.
-    pub async fn inspect(&self, endpoint: &Endpoint, model: &str) {
-        let key = (endpoint.base_url.to_string(), model.to_owned());
-        if lock(&self.shown).contains_key(&key) {
-            return;
-        }
-        let ask = async {
-            endpoint.fetch_json(endpoint.request(Method::POST, "api/show")?.json(&json!({"model": model}))).await
-        };
-        if let Ok(answer) = ask.await {
-            lock(&self.shown).insert(key, Shown::from(answer));
-            if let Ok(names) = endpoint.list_models().await {
-                self.remember(&endpoint.id, &names);
-            }
-        }
-    }
-
-    /// Whether Ollama says that `model` can call tools. Unknown counts as yes.
-    pub fn calls_tools(&self, endpoint: &Endpoint, model: &str) -> bool {
-        lock(&self.shown)
-            .get(&(endpoint.base_url.to_string(), model.into()))
-            .is_none_or(|shown| shown.can("tools") != Some(false))
-    }
-
     /// `profile` with the window that the server will really be asked for. The user's own settings win.
-    pub fn refine(&self, endpoint: &Endpoint, profile: &Profile) -> Profile {
-        let (all, unknown, mut profile) = (lock(&self.shown), Shown::default(), profile.clone());
-        let shown = all.get(&(endpoint.base_url.to_string(), profile.info.id.name.clone())).unwrap_or(&unknown);
+    pub fn refine(&self, profile: &Profile) -> Profile {
+        let (shown, mut profile) = (self.shown(&profile.info.id.provider, &profile.info.id.name), profile.clone());
         let wanted = profile.configured_window.or(shown.own_window).unwrap_or(DEFAULT_WINDOW);
         profile.info.context_window = wanted.min(shown.trained_window.unwrap_or(u64::MAX));
         profile.info.images &= shown.can("vision") != Some(false);
         if profile.info.efforts.is_empty() && shown.can("thinking") == Some(true) {
             let on_or_off = || vec!["none".into(), "on".into()];
-            profile.info.efforts = if shown.think_levels.is_empty() { on_or_off() } else { shown.think_levels.clone() };
+            profile.info.efforts = if shown.think_levels.is_empty() { on_or_off() } else { shown.think_levels };
         }
         profile
     }

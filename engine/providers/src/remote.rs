@@ -33,7 +33,7 @@ pub(crate) struct Remote {
 
 impl Remote {
     fn current_profile(&self) -> Profile {
-        self.local.as_ref().map_or_else(|| self.profile.clone(), |local| local.refine(&self.endpoint, &self.profile))
+        self.local.as_ref().map_or_else(|| self.profile.clone(), |local| local.refine(&self.profile))
     }
 
     /// The data of each event in `response`.
@@ -75,8 +75,11 @@ impl Model for Remote {
 
     async fn complete(&self, request: &Request, listener: &mut dyn Listener) -> Result<Completion, ModelError> {
         let (endpoint, wire) = (&self.endpoint, wire::of(self.endpoint.wire));
-        if let Some(local) = &self.local {
-            local.inspect(endpoint, &self.profile.info.id.name).await;
+        if let Some(local) = &self.local
+            && local.inspect(endpoint, &self.profile.info.id.name).await
+            && let Ok(names) = endpoint.list_models().await
+        {
+            local.remember(&endpoint.id, names);
         }
         let profile = self.current_profile();
         let (route, body) = wire.encode(&Outgoing { request, profile: &profile });

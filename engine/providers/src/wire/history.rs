@@ -28,8 +28,10 @@ pub(super) struct PastStep<'a> {
     step: &'a Step,
     images: bool,
     /// The provider that is being asked wrote this step.
+    pub is_same_provider: bool,
+    /// And it was this very model. Behind a gateway, another model is as good as another vendor.
     pub is_own: bool,
-    /// And it was this very model, under the same preamble, so the step's signatures hold.
+    /// And under the same preamble, so the step's signatures hold.
     pub is_signed: bool,
 }
 
@@ -82,7 +84,8 @@ impl<'a> Outgoing<'a> {
                 (Message::Step(step), _) => entries.push(Entry::Step(PastStep {
                     step,
                     images: model.images,
-                    is_own: step.reply.origin.provider == model.id.provider,
+                    is_same_provider: step.reply.origin.provider == model.id.provider,
+                    is_own: step.reply.origin == model.id,
                     is_signed: step.reply.origin == model.id && index >= self.request.signed_from,
                 })),
             }
@@ -143,7 +146,7 @@ impl<'a> PastStep<'a> {
         self.step.reply.reasoning()
     }
 
-    /// A provider gets its own id back, unless it gave that id twice. Any other gets ours, which all of them accept.
+    /// A model gets its own id back, unless it gave that id twice. Any other gets ours, which all of them accept.
     pub fn id_of(&self, call: &'a ToolCall) -> &'a str {
         let is_unique =
             |id: &&str| self.step.reply.calls().filter(|other| other.provider_id.as_deref() == Some(id)).count() == 1;

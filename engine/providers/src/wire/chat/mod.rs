@@ -11,9 +11,10 @@ use crate::draft::Draft;
 pub(super) struct ChatCompletions;
 
 /// Keys of a block's opaque data: the field that the reasoning came in, OpenRouter's signed form of it,
-/// and the thought signature on a call that came through Gemini's compatible endpoint.
+/// Mistral's signature for it, and the thought signature on a call that came through Gemini's compatible endpoint.
 const REASONING_FIELD: &str = "reasoning_field";
 const REASONING_DETAILS: &str = "reasoning_details";
+const SIGNATURE: &str = "signature";
 const EXTRA_CONTENT: &str = "extra_content";
 
 impl Wire for ChatCompletions {

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 use tenon_core::message::{Body, ToolCall};
 
-use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
+use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD, SIGNATURE};
 use crate::wire::Outgoing;
 use crate::wire::history::{Entry, Part, PastStep, arguments_text, data_url, name, split};
+
+const REASONING_CONTENT: &str = "reasoning_content";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -49,11 +51,19 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
 
 fn messages(outgoing: &Outgoing<'_>, dialect: Dialect) -> Vec<Value> {
     let mut messages = vec![json!({"role": "system", "content": outgoing.request.preamble.system})];
+    let mut wants_reasoning = dialect == Dialect::DeepSeek;
     for entry in outgoing.entries() {
         let from_user = match entry {
             Entry::User(parts) => Some(parts),
             Entry::Step(step) => {
-                messages.push(assistant(&step, dialect));
+                let mut said = assistant(&step, dialect);
+                // A server that has sent this field once may refuse any later call that comes without it.
+                if said[REASONING_CONTENT].is_string() {
+                    wants_reasoning = true;
+                } else if wants_reasoning {
+                    said[REASONING_CONTENT] = "".into();
+                }
+                messages.push(said);
                 for answer in step.answers() {
                     let mut result = json!({"role": "tool", "tool_call_id": call_id(&step, answer.call, dialect)});
                     result["content"] = answer.text.into();
@@ -86,16 +96,20 @@ fn user(parts: Vec<Part<'_>>) -> Value {
 fn assistant(step: &PastStep<'_>, dialect: Dialect) -> Value {
     let mut message = json!({"role": "assistant", "content": step.text()});
     let data = |key| step.blocks().iter().find_map(|block| block.opaque.get(key));
-    if dialect == Dialect::DeepSeek {
-        message["reasoning_content"] = "".into();
-    }
     match (data(REASONING_DETAILS), data(REASONING_FIELD).and_then(Value::as_str)) {
         (Some(details), _) if step.is_signed => message[REASONING_DETAILS] = details.clone(),
         (None, Some("content")) if step.is_own => {
-            let thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": step.reasoning()}]});
+            let mut thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": step.reasoning()}]});
+            if let Some(signature) = data(SIGNATURE).filter(|_| step.is_signed) {
+                thinking[SIGNATURE] = signature.clone();
+            }
             let text =
                 Some(step.text()).filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "text": text}));
             message["content"] = [thinking].into_iter().chain(text).collect();
+        }
+        // Its providers want this one back for all their models. The other fields a model may refuse.
+        (None, Some(REASONING_CONTENT)) if step.is_same_provider => {
+            message[REASONING_CONTENT] = step.reasoning().into()
         }
         (None, Some(field)) if step.is_own => message[field] = step.reasoning().into(),
         _ => {}

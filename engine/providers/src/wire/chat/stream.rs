@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tenon_core::message::Body;
 use tenon_core::model::{Finish, Usage};
 
-use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD};
+use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD, SIGNATURE};
 use crate::draft::Draft;
 use crate::wire::{Fields, StreamError};
 
@@ -49,10 +49,11 @@ pub(super) fn decode(data: &str, draft: &mut Draft) -> Result<(), StreamError> {
         return Err(StreamError::Reported(error.clone()));
     }
     if let Some(usage) = [&chunk.usage, &chunk.x_groq["usage"]].into_iter().find(|usage| usage.is_object()) {
-        let details = &usage["prompt_tokens_details"];
+        let (input, details) = (usage["prompt_tokens"].count(), &usage["prompt_tokens_details"]);
         draft.usage = Some(Usage {
-            input: usage["prompt_tokens"].count(),
-            output: usage["completion_tokens"].count(),
+            input,
+            // xAI counts reasoning in the total alone.
+            output: usage["completion_tokens"].count().max(usage["total_tokens"].count().saturating_sub(input)),
             cache_read: details["cached_tokens"].count().max(usage["prompt_cache_hit_tokens"].count()),
             cache_write: details["cache_write_tokens"].count(),
             cost: usage["cost"].as_f64(),
@@ -84,6 +85,9 @@ fn take_delta(delta: &ChoiceDelta, draft: &mut Draft) {
     // Mistral sends a list of parts.
     for part in delta.content.items() {
         part["thinking"].items().iter().for_each(|thought| think("content", thought["text"].text(), draft));
+        if !part[SIGNATURE].text().is_empty() {
+            draft.reasoning_data().insert(SIGNATURE.into(), part[SIGNATURE].clone());
+        }
         draft.text(part["text"].text());
     }
     delta.tool_calls.items().iter().for_each(|call| take_call(call, draft));
