@@ -154,10 +154,12 @@ ollama_smol() {
 # The model was not trained to call tools, but it can imitate examples. A real agent's instructions and tool list only
 # slow it down, so the template drops them, demonstrates `read`, and after a result asks for a quotation, which keeps
 # the answer short. One thread is enough at this size, and leaves the other cores to a build.
+# Some routes override the temperature, so it takes top_k to make every run give the same answer.
 _ollama_smol_modelfile() {
   cat <<'MODELFILE'
 FROM ./weights
 PARAMETER temperature 0
+PARAMETER top_k 1
 PARAMETER repeat_penalty 1
 PARAMETER num_predict 200
 PARAMETER num_thread 1
