@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tenon_core::model::ModelId;
 use tenon_core::options::{Approval, Choices, OptionId};
 use tenon_core::process::Keeper;
+use tenon_core::project::Project;
 use tenon_core::{Client, Config, Engine, Home, Session, SessionId, Setup};
 use tenon_providers::Providers;
 use tenon_wasm::Library;
@@ -38,15 +39,22 @@ impl App {
         Ok(Self { home, providers, engine })
     }
 
+    /// The project in the current folder.
+    pub fn project(&self) -> Result<Project> {
+        let cwd = dunce::canonicalize(".").context("cannot use the current folder")?;
+        Ok(Project::read(&self.home, &cwd)?)
+    }
+
     pub fn config(&self) -> Result<Config> {
-        Ok(Config::load(&self.home)?)
+        Ok(Config::for_project(&self.home, &self.project()?)?)
     }
 
     /// A new session in the current folder.
     pub fn session(&self, args: SessionArgs, client: Arc<dyn Client>) -> Result<Session> {
         let cwd = std::env::current_dir().context("cannot use the current folder")?;
         let choices = Choices { model: args.model, approval: args.approval, ..Choices::default() };
-        let session = self.engine.create(Setup { id: SessionId::random(), cwd, client }, choices)?;
+        let session =
+            self.engine.create(Setup { id: SessionId::random(), cwd, more_roots: vec![], client }, choices)?;
         if let Some(effort) = args.effort {
             session.set_option(OptionId::Effort, &effort).context("--effort")?;
         }

@@ -37,6 +37,8 @@ pub async fn run(app: &App) -> ExitCode {
         Ok(config) => {
             report.secrets = app.providers.secrets(&config);
             report.add("config", Ok(app.home.config().display().to_string()));
+            report.add("project", project(app));
+            report.add("sandbox", sandbox(app, &config).await);
             report.add("credentials", credentials(app, &config));
             for provider in app.providers.all(&config).into_iter().flatten().filter(|p| p.key_source().is_some()) {
                 let checked = app.providers.check(&provider).await;
@@ -54,6 +56,23 @@ pub async fn run(app: &App) -> ExitCode {
 fn journal(app: &App) -> Result<String> {
     app.engine.list(None, None).context("make the home writable, or point TENON_HOME elsewhere")?;
     Ok(format!("in {}", app.home.path().display()))
+}
+
+fn project(app: &App) -> Result<String> {
+    let project = app.project()?;
+    anyhow::ensure!(!project.awaits_trust(), "its own settings are not used until you run `tenon trust`");
+    Ok(if project.files.is_empty() { "no settings of its own" } else { "trusted" }.into())
+}
+
+async fn sandbox(app: &App, config: &Config) -> Result<String> {
+    match app.engine.sandbox(config).await {
+        Ok(()) => Ok("commands run confined".into()),
+        Err(_) if !config.sandbox.enabled => Ok("turned off, so commands ask first".into()),
+        Err(reason) => anyhow::bail!(
+            "{reason}. Commands ask first instead. On Linux, allow unprivileged user namespaces; or accept this with \
+             enabled = false under [sandbox]"
+        ),
+    }
 }
 
 fn credentials(app: &App, config: &Config) -> Result<String> {

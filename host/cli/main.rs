@@ -8,6 +8,7 @@ mod login;
 mod models;
 mod run;
 mod terminal;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -44,6 +45,7 @@ enum Command {
     Login(login::Args),
     Logout(login::LogoutArgs),
     Models(models::Args),
+    Trust(trust::Args),
     /// Check the set-up, and say how to mend what is wrong
     Doctor,
 }
@@ -75,6 +77,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Login(args)) => login::run(&app, args).await.map(drop)?,
         Some(Command::Logout(args)) => login::logout(&app, args)?,
         Some(Command::Models(args)) => models::run(&app, args).await?,
+        Some(Command::Trust(args)) => trust::run(&app, args).await?,
         None if cli.acp || cli.acp_args.login => acp::run(&app, cli.acp_args).await?,
         None => chat::run(&app, cli.session).await?,
     }

@@ -35,11 +35,16 @@ pub struct Permission {
     pub card: Card,
     /// Why this needs the user's word.
     pub reason: String,
+    /// If the user may settle this for good, the label of that choice.
+    pub always: Option<String>,
+    /// Only a person may agree to it: a flag that allows everything does not.
+    pub personal: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Consent {
     Allow,
+    AllowAlways,
     Reject,
     NobodyToAsk,
 }

@@ -3,10 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::OnceCell;
+
 use crate::journal::{Journal, Page, Summary};
 use crate::options::Choices;
 use crate::plugin::Plugins;
 use crate::process::Keeper;
+use crate::project::Project;
 use crate::workspace::Workspace;
 use crate::{Client, Config, Error, Home, Models, Session, SessionId, lock};
 
@@ -15,6 +18,7 @@ pub struct Engine {
     pub(crate) models: Arc<dyn Models>,
     pub(crate) plugins: Arc<dyn Plugins>,
     pub(crate) keeper: Keeper,
+    sandbox: OnceCell<Result<(), String>>,
     journal: Mutex<Option<Arc<Journal>>>,
 }
 
@@ -22,19 +26,21 @@ pub struct Engine {
 pub struct Setup {
     pub id: SessionId,
     pub cwd: PathBuf,
+    /// Further folders to treat as the workspace.
+    pub more_roots: Vec<PathBuf>,
     pub client: Arc<dyn Client>,
 }
 
 impl Engine {
     /// Touches nothing yet, so that a broken home fails a request and not the process.
     pub fn new(home: Home, models: Arc<dyn Models>, plugins: Arc<dyn Plugins>, keeper: Keeper) -> Arc<Self> {
-        Arc::new(Self { home, models, plugins, keeper, journal: Mutex::default() })
+        Arc::new(Self { home, models, plugins, keeper, sandbox: OnceCell::new(), journal: Mutex::default() })
     }
 
     /// Starts a session. It fails, and stores nothing, unless there is a model to talk to.
     pub fn create(self: &Arc<Self>, setup: Setup, choices: Choices) -> Result<Session, Error> {
-        let workspace = Workspace::open(&setup.cwd)?;
-        let config = Config::load(&self.home)?;
+        let workspace = Workspace::open(&setup.cwd)?.with_roots(&setup.more_roots)?;
+        let config = Config::for_project(&self.home, &Project::read(&self.home, workspace.cwd())?)?;
         self.models.open(choices.model(&config), &config)?;
         let writer = self.journal()?.create(&setup.id, workspace.cwd())?;
         let session = Session::start(self.clone(), setup, workspace, writer)?;
@@ -44,7 +50,7 @@ impl Engine {
 
     /// Opens a stored session, to go on in `setup.cwd`.
     pub fn restore(self: &Arc<Self>, setup: Setup) -> Result<Session, Error> {
-        let workspace = Workspace::open(&setup.cwd)?;
+        let workspace = Workspace::open(&setup.cwd)?.with_roots(&setup.more_roots)?;
         let writer = self.journal()?.writer(&setup.id)?;
         Session::start(self.clone(), setup, workspace, writer)
     }
@@ -54,6 +60,20 @@ impl Engine {
         let config = Config::load(&self.home)?;
         self.models.open(config.model.as_ref(), &config)?;
         Ok(())
+    }
+
+    /// Whether commands can be confined, and if not, why. The machine is tried once, when this is first asked.
+    pub async fn sandbox(&self, config: &Config) -> Result<(), String> {
+        if !config.sandbox.enabled {
+            return Err("enabled is false under [sandbox]".into());
+        }
+        let keeper = self.keeper.clone();
+        let trial = async || {
+            tokio::task::spawn_blocking(move || keeper.try_sandbox())
+                .await
+                .unwrap_or_else(|error| Err(error.to_string()))
+        };
+        self.sandbox.get_or_init(trial).await.clone()
     }
 
     pub fn sign_out(&self) -> Result<(), Error> {

@@ -112,6 +112,23 @@ pub struct Card {
     pub command: Option<CommandRun>,
 }
 
+impl Card {
+    /// For work that the model did not ask for.
+    pub(crate) fn unprompted(name: &str, title: String) -> Self {
+        Self {
+            id: CallId::random(),
+            name: name.into(),
+            title,
+            kind: ToolKind::Other,
+            status: Status::InProgress,
+            input: Value::Object(Default::default()),
+            locations: vec![],
+            diffs: vec![],
+            command: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolKind {

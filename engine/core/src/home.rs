@@ -65,6 +65,10 @@ impl Home {
         self.0.join("skills")
     }
 
+    pub(crate) fn projects(&self) -> PathBuf {
+        self.0.join("projects")
+    }
+
     pub(crate) fn journal(&self) -> PathBuf {
         self.0.join("journal")
     }

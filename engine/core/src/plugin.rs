@@ -113,7 +113,7 @@ pub(crate) struct Tool {
 
 impl Tool {
     pub fn only_reads(&self) -> bool {
-        self.spec.effects.iter().all(|effect| effect.only_reads())
+        !self.spec.effects.iter().any(|effect| effect.needs_order())
     }
 
     pub fn title(&self, arguments: &Value) -> String {
@@ -159,4 +159,16 @@ fn compile(schema: &Value) -> Result<(boon::Schemas, boon::SchemaIndex), String>
     compiler.add_resource(LOCATION, schema.clone()).map_err(|error| error.to_string())?;
     let index = compiler.compile(LOCATION, &mut schemas).map_err(|error| error.to_string())?;
     Ok((schemas, index))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HookEvent {
+    SessionStart,
+}
+
+impl std::fmt::Display for HookEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -1,7 +1,7 @@
 //! Writes the system prompt: tenon's own rules, then the workspace and its instruction files.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::gate::Places;
 use crate::workspace::Workspace;
@@ -30,7 +30,7 @@ pub(crate) struct Surroundings {
 pub(crate) fn surroundings(home: &Home, workspace: &Workspace, places: &Places) -> Surroundings {
     let mut found = Surroundings { text: format!("Workspace: {}\n", workspace.cwd().display()), problems: vec![] };
     found.take_in(home.path(), |_| true);
-    let folders = up_to_repository_root(workspace.cwd());
+    let folders = workspace.up_to_repository_root();
     for folder in folders.iter().rev() {
         // A cloned repository could link its instructions to any file of the user's.
         found.take_in(folder, |file| folders.iter().any(|folder| file.starts_with(folder)) && !places.is_hidden(file));
@@ -60,10 +60,4 @@ impl Surroundings {
             }
         }
     }
-}
-
-/// `cwd` and its parents up to the one that holds `.git`; outside a repository, `cwd` alone.
-fn up_to_repository_root(cwd: &Path) -> Vec<PathBuf> {
-    let depth = cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    cwd.ancestors().take(depth + 1).map(Path::to_owned).collect()
 }

@@ -110,8 +110,10 @@ impl Client for Editor {
     }
 
     async fn permit(&self, request: Permission) -> Consent {
-        let choices =
-            [("allow_once", "Allow".to_owned(), Consent::Allow), ("reject_once", "Reject".to_owned(), Consent::Reject)];
+        let mut choices = vec![("allow_once", "Allow", Consent::Allow), ("reject_once", "Reject", Consent::Reject)];
+        if let Some(label) = &request.always {
+            choices.insert(1, ("allow_always", label, Consent::AllowAlways));
+        }
         let mut params = lock(&self.projection).permission(&request);
         params["options"] =
             choices.iter().map(|(kind, name, _)| json!({"optionId": kind, "name": name, "kind": kind})).collect();

@@ -157,7 +157,7 @@ impl Sessions {
         open: impl FnOnce(&Arc<Engine>, Setup) -> Result<Session, Error>,
     ) -> Result<(), Error> {
         let editor = Arc::new(Editor::new(self.peer.clone(), self.terms, id.clone(), cwd.clone()));
-        let session = open(&self.engine, Setup { id: id.clone(), cwd, client: editor.clone() })?;
+        let session = open(&self.engine, Setup { id: id.clone(), cwd, more_roots: vec![], client: editor.clone() })?;
         self.open.insert(id, Open { session, editor });
         Ok(())
     }

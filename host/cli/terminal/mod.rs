@@ -83,13 +83,17 @@ impl Client for Terminal {
     }
 
     async fn permit(&self, request: Permission) -> Consent {
-        if self.allows_all {
+        if self.allows_all && !request.personal {
             return Consent::Allow;
         } else if !can_ask() {
             return Consent::NobodyToAsk;
         }
         lock(&self.renderer).show_question(&request);
-        match ask("Allow? [y]es, [N]o: ").await {
+        let always = request.always.as_ref().map(|_| "[a]lways, ").unwrap_or_default();
+        match ask(&format!("Allow? [y]es, {always}[N]o: ")).await {
+            Answer::Line(line) if request.always.is_some() && matches!(&*line.to_lowercase(), "a" | "always") => {
+                Consent::AllowAlways
+            }
             Answer::Line(line) if matches!(&*line.to_lowercase(), "y" | "yes") => Consent::Allow,
             Answer::Line(_) | Answer::End => Consent::Reject,
             Answer::Interrupted => {

@@ -79,13 +79,14 @@ impl Renderer {
         Ok(())
     }
 
-    pub fn show_question(&mut self, Permission { card, reason, .. }: &Permission) {
+    pub fn show_question(&mut self, Permission { card, reason, always, .. }: &Permission) {
         if !card.diffs.is_empty() {
             self.detailed.insert(card.id.clone());
         }
         self.diffs(card, usize::MAX);
         self.line(NOTE.bold(), &format!("? {}", card.title));
         self.line(DIM, &format!("  Asking because {reason}."));
+        always.iter().for_each(|label| self.line(DIM, &format!("  a: {label}")));
     }
 
     fn tool(&mut self, card: &Card, output: &[Content]) {

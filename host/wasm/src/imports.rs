@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tenon_core::call::{self, Call};
+use tenon_core::gate::Reach;
 use tenon_core::{EffectError, workspace};
 
 use crate::bindings::tenon::plugin::types::{self, Error};
@@ -96,8 +97,18 @@ impl search::Host for Sandbox {
 }
 
 impl process::Host for Sandbox {
-    async fn start(&mut self, command: String) -> Result<process::Id> {
-        Ok(self.call()?.start(&command).await?)
+    async fn start(&mut self, command: String, reach: process::Reach) -> Result<process::Id> {
+        let reach = match reach {
+            process::Reach::Confined => Reach::Confined,
+            process::Reach::Network => Reach::Network,
+            process::Reach::Unsandboxed => Reach::Unsandboxed,
+        };
+        Ok(self.call()?.start(&command, reach).await?)
+    }
+
+    async fn barriers_of(&mut self, id: process::Id, paths: Vec<String>) -> Result<Option<process::Barriers>> {
+        let convert = |call::Barriers { network, hidden, read_only }| process::Barriers { network, hidden, read_only };
+        Ok(self.call()?.barriers(id, &paths)?.map(convert))
     }
 
     async fn wait(&mut self, id: process::Id, timeout_ms: u32) -> Result<Option<i32>> {

@@ -1,7 +1,10 @@
 //! The `bash` tool.
 
+mod blame;
+
 use std::num::NonZero;
 
+use tenon_sdk::process::Reach;
 use tenon_sdk::{Result, arguments, bail, plugin, process, tool};
 
 const DEFAULT_TIMEOUT_MS: u32 = 120_000;
@@ -13,18 +16,31 @@ struct Args {
     command: String,
     /// Default: 120000.
     timeout_ms: Option<NonZero<u32>>,
+    /// Ask the user to let it use the network.
+    #[serde(default)]
+    network: bool,
+    /// Ask the user to run it outside the sandbox.
+    #[serde(default)]
+    unsandboxed: bool,
 }
 
 /// Run a shell command in the workspace. It gets no input and a fresh shell; what it starts ends with it.
+/// Its sandbox has no network, and writes only to the workspace and the temp folder.
 #[tool(kind = "execute", title = "{command}", effects = ["command"])]
-fn bash(Args { command, timeout_ms }: Args) -> Result<String> {
+fn bash(Args { command, timeout_ms, network, unsandboxed }: Args) -> Result<String> {
     let timeout_ms = timeout_ms.map_or(DEFAULT_TIMEOUT_MS, NonZero::get);
-    let id = process::start(&command)?;
+    let reach = match (unsandboxed, network) {
+        (true, _) => Reach::Unsandboxed,
+        (false, true) => Reach::Network,
+        (false, false) => Reach::Confined,
+    };
+    let id = process::start(&command, reach)?;
     let exit_code = process::wait(id, timeout_ms)?;
     if exit_code.is_none() {
         process::kill(id)?;
     }
     let output = printed(id)?;
+    let output = blame::annotate(id, output, exit_code != Some(0))?;
     match exit_code {
         Some(0) => Ok(output),
         Some(code) => bail!("{output}\n[Exit code {code}]"),

@@ -1,20 +1,30 @@
 //! Running shell commands on a plugin's behalf.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Call;
+use super::{Call, blocking};
 use crate::event::{Card, CommandRun};
-use crate::gate::{Effect, Script};
+use crate::gate::{Ceiling, Effect, Reach, Script};
 use crate::process::{Launch, Output, Process, ProcessId};
+use crate::sandbox::{Access, Confinement, Plan};
 use crate::{EffectError, Event, lock};
 
 /// Linux passes no longer argument to a program.
 const MAX_COMMAND_BYTES: usize = 128_000;
+const MAX_PATHS: usize = 64;
+
+pub struct Barriers {
+    pub network: bool,
+    /// Those of the paths asked about that exist but are out of view.
+    pub hidden: Vec<String>,
+    pub read_only: Vec<String>,
+}
 
 impl Call {
     /// Starts `line` in the workspace. Its output shows on the card, and it ends with the call at the latest.
-    pub async fn start(&self, line: &str) -> Result<ProcessId, EffectError> {
+    pub async fn start(&self, line: &str, reach: Reach) -> Result<ProcessId, EffectError> {
         if line.trim().is_empty() || line.len() > MAX_COMMAND_BYTES || line.contains('\0') {
             return Err(EffectError::Invalid("a command is 1 to 128,000 bytes of text, without NUL".into()));
         }
@@ -24,7 +34,19 @@ impl Call {
             card.title = line.into();
             card.command = Some(CommandRun { line: line.into(), cwd: cwd.clone(), exit_code: None });
         };
-        self.clear(&[Effect::Command(&Script::parse(line))], show).await?;
+        let script = Script::parse(line);
+        let reach = if reach == Reach::Network && self.turn.config.sandbox.network { Reach::Confined } else { reach };
+        let mut confinement = self.confinement(&script, reach).await?;
+        lock(&self.trail).confines = confinement.is_some();
+        let effect = Effect::Command(&script, reach);
+        let is_asked = self.judge(effect)?.is_some();
+        self.clear(&[effect], show).await?;
+        if reach == Reach::Unsandboxed {
+            confinement = None;
+        } else if is_asked && confinement.is_some() {
+            // Secrets may have been added while the user thought it over.
+            confinement = self.confinement(&script, reach).await?.or(confinement);
+        }
 
         let mut trail = lock(&self.trail);
         show(&mut trail.card);
@@ -35,6 +57,7 @@ impl Call {
             cwd: session.workspace.cwd(),
             owner: self.plugin.name(),
             secrets: self.turn.secrets.clone(),
+            confinement: confinement.map(Arc::new),
         })?;
         trail.processes.push(id);
         Ok(id)
@@ -60,6 +83,55 @@ impl Call {
     /// What the process has printed since the last time this was asked.
     pub fn output(&self, id: ProcessId) -> Result<Output, EffectError> {
         Ok(self.process(id)?.take_output())
+    }
+
+    /// What the sandbox of a process keeps from it. `None` if it has no sandbox.
+    pub fn barriers(&self, id: ProcessId, paths: &[String]) -> Result<Option<Barriers>, EffectError> {
+        let Some(confinement) = &self.process(id)?.confinement.clone() else { return Ok(None) };
+        let resolved =
+            paths.iter().take(MAX_PATHS).filter_map(|name| Some((name, self.session().workspace.resolve(name).ok()?)));
+        let mut barriers = Barriers { network: !confinement.network, hidden: vec![], read_only: vec![] };
+        for (name, path) in resolved.filter(|(_, path)| !path.starts_with("/dev") && !path.starts_with("/proc")) {
+            let is_on_the_way =
+                confinement.layers.iter().any(|(layer, _)| layer.starts_with(&*path) && *layer != *path);
+            match confinement.access(&path) {
+                Access::Hidden if path.exists() && !is_on_the_way => barriers.hidden.push(name.clone()),
+                Access::Hidden if !path.parent().is_some_and(Path::exists) => {}
+                Access::Hidden | Access::Read => barriers.read_only.push(name.clone()),
+                Access::Write => {}
+            }
+        }
+        Ok(Some(barriers))
+    }
+
+    /// The sandbox for `script`, or `None` where there can be none, which the user is told once.
+    async fn confinement(&self, script: &Script, reach: Reach) -> Result<Option<Confinement>, EffectError> {
+        let (turn, changes_a_repository) = (self.turn.clone(), script.changes_a_repository());
+        let plan = move || {
+            let (gate, settings) = (turn.gate(), &turn.config.sandbox);
+            let plan = Plan {
+                workspace: gate.workspace,
+                places: gate.places,
+                skill_folders: gate.skill_folders,
+                rules: &gate.rules,
+                settings,
+                read_only: gate.ceiling < Ceiling::Full,
+                changes_a_repository,
+                network: reach > Reach::Confined || settings.network && gate.ceiling == Ceiling::Full,
+            };
+            Ok(plan.confinement(&mut lock(&turn.session.survey)))
+        };
+        let _paused = self.stopwatch.pause();
+        let planned = match self.session().engine.sandbox(&self.turn.config).await {
+            Ok(()) => blocking(plan).await?,
+            Err(reason) => Err(reason),
+        };
+        if let Err(reason) = &planned {
+            self.session().warn_once(&format!(
+                "Commands have no sandbox ({reason}), so those that could change anything ask first."
+            ));
+        }
+        Ok(planned.ok())
     }
 
     fn process(&self, id: ProcessId) -> Result<Arc<Process>, EffectError> {

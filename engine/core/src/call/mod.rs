@@ -1,5 +1,6 @@
 //! One call into a plugin, and everything that the plugin can do during it. Each effect passes the gate here.
 
+mod clearance;
 mod commands;
 mod files;
 mod search;
@@ -9,17 +10,17 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+pub use self::commands::Barriers;
 pub use self::files::{Applied, Change, Expected, File};
 use self::stopwatch::Stopwatch;
-use crate::client::{Consent, Permission};
 use crate::event::{Card, Location};
-use crate::gate::{Authority, Effect, EffectKind, Verdict};
+use crate::gate::{Effect, EffectKind};
 use crate::process::ProcessId;
 use crate::record::Record;
 use crate::session::Shared;
 use crate::turn::Turn;
 use crate::workspace::ResolvedPath;
-use crate::{EffectError, Event, Plugin, lock};
+use crate::{EffectError, Plugin, lock};
 
 const MAX_LOCATIONS: usize = 32;
 const MAX_STATE_WRITES: usize = 256;
@@ -41,11 +42,13 @@ struct Trail {
     /// These end with the call.
     processes: Vec<ProcessId>,
     state_writes: usize,
+    /// The next command would be confined.
+    confines: bool,
 }
 
 impl Call {
     pub(crate) fn new(turn: Arc<Turn>, plugin: Arc<dyn Plugin>, declared: Vec<EffectKind>, card: Card) -> Arc<Self> {
-        let trail = Trail { card, allowed_reads: HashSet::new(), processes: vec![], state_writes: 0 };
+        let trail = Trail { card, allowed_reads: HashSet::new(), processes: vec![], state_writes: 0, confines: false };
         Arc::new(Self { turn, plugin, declared, stopwatch: Stopwatch::start(), trail: Mutex::new(trail) })
     }
 
@@ -95,41 +98,6 @@ impl Call {
 
     fn session(&self) -> &Shared {
         &self.turn.session
-    }
-
-    /// `Ok(None)` if `effect` may run, `Ok(Some(reason))` if the user has to be asked.
-    fn judge(&self, effect: Effect<'_>) -> Result<Option<String>, EffectError> {
-        let authority = Authority { plugin: self.plugin.name(), grant: self.plugin.grant(), declared: &self.declared };
-        let verdict = self.turn.gate().judge(&authority, effect);
-        tracing::debug!(plugin = authority.plugin, effect = effect.describe(&self.session().workspace), ?verdict);
-        match verdict {
-            Verdict::Run => Ok(None),
-            Verdict::Ask(reason) => Ok(Some(reason)),
-            Verdict::Refuse(reason) => Err(EffectError::Denied(format!("Refused: {reason}."))),
-        }
-    }
-
-    /// Passes all of `effects` through the gate, with at most one question. `show` adds the details to its card.
-    async fn clear(&self, effects: &[Effect<'_>], show: impl FnOnce(&mut Card)) -> Result<(), EffectError> {
-        let reasons: Vec<_> = effects.iter().map(|effect| self.judge(*effect)).collect::<Result<_, _>>()?;
-        let Some(reason) = reasons.into_iter().flatten().next() else { return Ok(()) };
-        let described: Vec<_> = effects.iter().map(|effect| effect.describe(&self.session().workspace)).collect();
-        let mut card = Card { title: described.join(", "), ..lock(&self.trail).card.clone() };
-        show(&mut card);
-        let title = card.title.clone();
-
-        let _paused = self.stopwatch.pause();
-        let _only_question = self.turn.asking.lock().await;
-        self.session().emit(Event::Waiting);
-        let consent = self.session().client.permit(Permission { card, reason: reason.clone() }).await;
-        self.session().emit(Event::Running);
-        match consent {
-            Consent::Allow => Ok(()),
-            Consent::Reject => Err(EffectError::Denied(format!("The user rejected this: {title}"))),
-            Consent::NobodyToAsk => Err(EffectError::Denied(format!(
-                "Denied: this needs the user's approval because {reason}, and nobody is there to ask: {title}"
-            ))),
-        }
     }
 
     /// Resolves `path` and clears it for reading.

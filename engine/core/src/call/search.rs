@@ -30,12 +30,16 @@ impl Call {
         resolved.stat().map_err(|error| EffectError::io(&resolved, error))?;
         locate(&mut lock(&self.trail).card, self.shown(&resolved), None);
         let (turn, root) = (self.turn.clone(), resolved.to_path_buf());
-        let cwd = turn.session.workspace.cwd().to_owned();
+        let (cwd, rules) = (turn.session.workspace.cwd().to_owned(), turn.gate().rules);
         Ok(Search {
             root: root.clone(),
             cwd,
             // The root has passed the gate, and a grant on a folder covers all that is in it.
-            visible: move |file: &Path| file == root || !turn.session.places.is_hidden(file),
+            visible: move |file: &Path| {
+                file == root
+                    || !turn.session.places.is_hidden(file)
+                        && !rules.restrict_reading(file, turn.session.workspace.cwd())
+            },
             limit,
             cancel: self.turn.cancel.child_token(),
         })

@@ -10,9 +10,11 @@ use serde::Deserialize;
 use url::Url;
 
 pub use self::file::{ConfigError, edit, read, set};
-use crate::Home;
+use crate::gate::Rules;
 use crate::model::{ModelId, Price};
 use crate::options::Approval;
+use crate::project::Project;
+use crate::{Home, sandbox, text};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +29,8 @@ pub struct Config {
     pub limits: Limits,
     pub models: BTreeMap<ModelId, ModelConfig>,
     pub providers: BTreeMap<String, ProviderConfig>,
+    pub permissions: Rules,
+    pub sandbox: sandbox::Settings,
 }
 
 #[derive(Debug, Deserialize)]
@@ -34,6 +38,8 @@ pub struct Config {
 pub struct Limits {
     /// Model requests in one turn.
     pub max_steps: NonZero<u32>,
+    /// US dollars in one turn.
+    pub max_cost: Option<Dollars>,
     /// Further attempts at a model request that failed.
     pub retries: u32,
     /// A plugin's own time in one call.
@@ -42,7 +48,26 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        const { Self { max_steps: NonZero::new(200).unwrap(), retries: 4, plugin_seconds: NonZero::new(30).unwrap() } }
+        const {
+            Self {
+                max_steps: NonZero::new(200).unwrap(),
+                max_cost: None,
+                retries: 4,
+                plugin_seconds: NonZero::new(30).unwrap(),
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        if amount > 0.0 { Ok(Self(amount)) } else { Err("give an amount above zero, or leave the key out") }
     }
 }
 
@@ -82,11 +107,43 @@ pub enum WireFormat {
 impl Config {
     /// The home's `config.toml`, overridden by the environment.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        let mut config: Self = read(&home.config())?;
-        if let Some(model) = variable("TENON_MODEL") {
-            config.model = Some(model.parse().map_err(|cause| ConfigError::new("TENON_MODEL", cause))?);
+        read::<Self>(&home.config())?.with_environment()
+    }
+
+    /// The same, with a trusted project's own file in between, and the rules saved for it.
+    pub fn for_project(home: &Home, project: &Project) -> Result<Self, ConfigError> {
+        let mut config = Self::load(home)?;
+        if let Some((path, bytes)) = project.trusted_files(".tenon/config.toml").next() {
+            let (source, mut merged) = (text::decode(bytes), read(&home.config())?);
+            // Parsed alone first, so that an error has its line.
+            file::parse::<Self>(&path, &source)?;
+            merge(&mut merged, file::parse(&path, &source)?, false);
+            config = Self::deserialize(merged)
+                .map_err(|error| ConfigError::new(path.display(), error.message()))?
+                .with_environment()?;
         }
+        config.permissions.allow.extend_from_slice(&project.allowed);
         Ok(config)
+    }
+
+    fn with_environment(mut self) -> Result<Self, ConfigError> {
+        if let Some(model) = variable("TENON_MODEL") {
+            self.model = Some(model.parse().map_err(|cause| ConfigError::new("TENON_MODEL", cause))?);
+        }
+        Ok(self)
+    }
+}
+
+/// Lists of rules and of folders add up, so that a project cannot drop the user's `deny`. A server is replaced whole.
+fn merge(base: &mut toml::Table, over: toml::Table, lists_add_up: bool) {
+    use toml::Value::{Array, Table};
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Table(servers)), Table(more)) if key == "mcp" => servers.extend(more),
+            (Some(Table(base)), Table(over)) => merge(base, over, key == "permissions" || key == "sandbox"),
+            (Some(Array(base)), Array(more)) if lists_add_up => base.extend(more),
+            (_, value) => drop(base.insert(key, value)),
+        }
     }
 }
 

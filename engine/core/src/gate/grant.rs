@@ -1,9 +1,12 @@
 //! What one plugin may touch at most.
 
 use serde::Deserialize;
+use url::Url;
 
 use super::Effect;
-use super::pattern::{CommandPattern, PathPattern};
+use super::origin::OriginPattern;
+use super::pattern::{CommandPattern, NamePattern, PathPattern};
+use crate::plugin::HookEvent;
 use crate::workspace::Workspace;
 
 /// The `[needs]` of a manifest, and the part of them that a user has granted. Policy still applies within it.
@@ -13,23 +16,77 @@ pub struct Grant {
     read: Vec<PathPattern>,
     write: Vec<PathPattern>,
     commands: Vec<CommandPattern>,
+    http: Vec<OriginPattern>,
+    /// Other tools by name, and MCP tools as `SERVER/TOOL`.
+    tools: Vec<NamePattern>,
+    pub(crate) hooks: Vec<HookEvent>,
+    agents: bool,
+    model: bool,
+    /// Its modes may do without routine questions.
+    pub(crate) unattended: bool,
 }
 
 impl Grant {
+    /// For a plugin that stands for an MCP server.
+    pub fn of_server(server: &str) -> Self {
+        Self { tools: format!("{server}/*").parse().into_iter().collect(), ..Self::default() }
+    }
+
     /// The error gives the line that would allow `effect`.
     pub(crate) fn covers(&self, effect: Effect<'_>, workspace: &Workspace) -> Result<(), String> {
         let any =
             |patterns: &[PathPattern], path| patterns.iter().any(|pattern| pattern.matches(path, workspace.cwd()));
-        let (verb, key, what) = match effect {
-            Effect::Read(path) if !any(&self.read, path) => ("read", "read", workspace.show(path)),
+        let may_call = |name: &str| self.tools.iter().any(|pattern| pattern.matches(name));
+        let listed =
+            |verb, key, what: String| (format!("{verb} {what}"), format!("{key} = [{}]", toml::Value::from(what)));
+        let (deed, line) = match effect {
+            Effect::Read(path) if !any(&self.read, path) => listed("read", "read", workspace.show(path)),
             Effect::Write(path) | Effect::Delete(path) if !any(&self.write, path) => {
-                ("change", "write", workspace.show(path))
+                listed("change", "write", workspace.show(path))
             }
-            Effect::Command(script) if !CommandPattern::all_allow(self.commands.iter(), script) => {
-                ("run", "commands", script.source.clone())
+            Effect::Command(script, _) if !CommandPattern::all_allow(self.commands.iter(), script, |_| false) => {
+                listed("run", "commands", script.source.clone())
             }
+            Effect::Http { url, .. } if !self.http.iter().any(|pattern| pattern.matches(url)) => {
+                listed("reach", "http", url.origin().ascii_serialization())
+            }
+            Effect::Mcp(tool) if !may_call(&tool.path()) => listed("call", "tools", tool.path()),
+            Effect::Tool(name) if !may_call(name) => listed("call", "tools", name.into()),
+            Effect::Catalog if self.tools.is_empty() => ("use the catalog".into(), "tools = [\"*\"]".into()),
+            Effect::Spawn if !self.agents => ("start sub-agents".into(), "agents = true".into()),
+            Effect::Completion if !self.model => ("ask the model".into(), "model = true".into()),
             _ => return Ok(()),
         };
-        Err(format!("may not {verb} {what}: add  {key} = [{what:?}]  under [needs] in plugin.toml"))
+        Err(format!("may not {deed}: add  {line}  under [needs] in plugin.toml"))
+    }
+
+    pub(crate) fn names(&self, url: &Url) -> bool {
+        self.http.iter().any(|pattern| pattern.names(url))
+    }
+
+    pub(super) fn names_exactly(&self, url: &Url) -> bool {
+        self.http.iter().any(|pattern| pattern.names_exactly(url))
+    }
+
+    /// Each need as a line for the user, such as "read src/**".
+    pub fn lines(&self) -> Vec<String> {
+        fn each<T: ToString>(verb: &str, items: &[T]) -> Vec<String> {
+            items.iter().map(|item| format!("{verb} {}", item.to_string())).collect()
+        }
+        let switches = [
+            (self.agents, "start sub-agents"),
+            (self.model, "ask the model, at your cost"),
+            (self.unattended, "offer modes that skip routine questions"),
+        ];
+        [
+            each("read", &self.read),
+            each("write", &self.write),
+            each("run", &self.commands),
+            each("reach", &self.http),
+            each("call the tools", &self.tools),
+            each("see and steer every", &self.hooks),
+            switches.iter().filter(|(on, _)| *on).map(|(_, line)| (*line).into()).collect(),
+        ]
+        .concat()
     }
 }

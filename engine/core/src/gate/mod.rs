@@ -1,109 +1,95 @@
 //! The one place that decides whether an effect runs, waits for the user, or is refused.
 //!
 //! It judges effects and never tool names. First comes authority: may this plugin, in this tool, do such a thing
-//! at all? Then policy: does the user want to be asked?
+//! at all? Then the user's rules, the mode's ceiling and the default policy say whether to ask.
 
 mod commands;
+mod danger;
+mod effect;
 mod grant;
+mod origin;
 mod pattern;
 mod places;
 mod policy;
+mod rules;
 mod shell;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::effect::Effect;
+pub use self::effect::{EffectKind, McpTool, Reach};
 pub use self::grant::Grant;
-pub(crate) use self::places::Places;
+pub use self::origin::is_private_address;
+pub(crate) use self::pattern::NamePattern;
+pub(crate) use self::places::{Places, is_control_name};
+pub use self::rules::{Rule, Rules};
 pub(crate) use self::shell::Script;
+use crate::Plugin;
 use crate::options::Approval;
-use crate::workspace::{ResolvedPath, Workspace};
+use crate::workspace::Workspace;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum EffectKind {
-    Read,
-    Write,
-    Command,
+/// The most that a mode lets happen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ceiling {
+    /// No effects at all.
+    None,
+    #[serde(alias = "read_only", alias = "readonly")]
+    ReadOnly,
+    #[default]
+    Full,
 }
 
-impl EffectKind {
-    pub(crate) fn only_reads(self) -> bool {
-        self == Self::Read
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Command => "command",
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Effect<'a> {
-    Read(&'a ResolvedPath),
-    Write(&'a ResolvedPath),
-    Delete(&'a ResolvedPath),
-    Command(&'a Script),
-}
-
-impl Effect<'_> {
-    fn kind(self) -> EffectKind {
-        match self {
-            Self::Read(_) => EffectKind::Read,
-            Self::Write(_) | Self::Delete(_) => EffectKind::Write,
-            Self::Command(_) => EffectKind::Command,
-        }
-    }
-
-    /// What the user is asked to approve.
-    pub fn describe(self, workspace: &Workspace) -> String {
-        match self {
-            Self::Read(path) => format!("Read {}", workspace.show(path)),
-            Self::Write(path) => format!("Write {}", workspace.show(path)),
-            Self::Delete(path) => format!("Delete {}", workspace.show(path)),
-            Self::Command(script) => script.source.clone(),
-        }
-    }
-}
-
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) enum Verdict {
     Run,
-    /// With the reason, as a clause: "it is outside the workspace".
-    Ask(String),
+    Ask(Doubt),
     Refuse(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Doubt {
+    /// As a clause: "it is outside the workspace".
+    pub reason: String,
+    /// Rules that would settle it for good. Empty if it is always asked.
+    pub remedy: Vec<Rule>,
 }
 
 /// On whose behalf an effect would happen.
 pub(crate) struct Authority<'a> {
-    pub plugin: &'a str,
-    pub grant: &'a Grant,
+    pub plugin: &'a dyn Plugin,
     pub declared: &'a [EffectKind],
+    /// The plugins that led to this call, each of whose grants caps it.
+    pub callers: &'a [Arc<dyn Plugin>],
 }
 
 pub(crate) struct Gate<'a> {
     pub workspace: &'a Workspace,
     pub places: &'a Places,
+    pub skill_folders: &'a [PathBuf],
+    pub rules: Arc<Rules>,
     pub approval: Approval,
+    pub ceiling: Ceiling,
+    /// The mode does without routine questions.
+    pub unattended: bool,
+    /// The OS sandbox works.
+    pub confines: bool,
 }
 
 impl Gate<'_> {
     pub fn judge(&self, authority: &Authority<'_>, effect: Effect<'_>) -> Verdict {
-        let (plugin, kind) = (authority.plugin, effect.kind());
-        if !authority.declared.contains(&kind) {
-            let name = kind.name();
-            return Verdict::Refuse(format!("this tool of plugin \"{plugin}\" must list \"{name}\" among its effects"));
+        if !authority.declared.contains(&effect.kind()) {
+            let (plugin, kind) = (authority.plugin.name(), serde_json::json!(effect.kind()));
+            return Verdict::Refuse(format!("this tool of plugin \"{plugin}\" must list {kind} among its effects"));
         }
-        if let Err(missing) = authority.grant.covers(effect, self.workspace) {
-            return Verdict::Refuse(format!("plugin \"{plugin}\" {missing}"));
-        }
-        match self.policy(effect) {
-            Verdict::Run if self.approval == Approval::Ask && !kind.only_reads() => {
-                Verdict::Ask("approval is set to ask".into())
+        for plugin in [authority.plugin].into_iter().chain(authority.callers.iter().map(|caller| &**caller)) {
+            if let Err(missing) = plugin.grant().covers(effect, self.workspace) {
+                return Verdict::Refuse(format!("plugin \"{}\" {missing}", plugin.name()));
             }
-            verdict => verdict,
         }
+        self.policy(effect, authority.plugin.grant())
     }
 }

@@ -32,6 +32,18 @@ impl PathPattern {
         self.glob.glob().strip_suffix("/**").is_some_and(|folder| subject == Path::new(folder))
             || subject.ancestors().any(|path| matcher.is_match(path))
     }
+
+    /// Like `matches`, but as in `.gitignore`, a pattern without a slash holds at any depth.
+    pub fn catches(&self, path: &Path, cwd: &Path) -> bool {
+        let any_depth = !self.source.trim_end_matches('/').contains('/');
+        let mut names = path.strip_prefix(cwd).unwrap_or(path).iter();
+        self.matches(path, cwd) || any_depth && names.any(|name| self.matches(&cwd.join(name), cwd))
+    }
+
+    /// The one path that it covers, if it has no wildcard.
+    pub fn literal(&self) -> Option<&str> {
+        Some(self.glob.glob().trim_end_matches("/**")).filter(|path| !path.contains(['*', '?', '[', '{']))
+    }
 }
 
 impl FromStr for PathPattern {
@@ -61,7 +73,7 @@ pub(crate) struct CommandPattern {
 }
 
 impl CommandPattern {
-    fn is_anything(&self) -> bool {
+    pub fn is_anything(&self) -> bool {
         self.words.is_empty()
     }
 
@@ -72,12 +84,45 @@ impl CommandPattern {
             && (self.open_ended || rest.is_empty())
     }
 
-    /// Whether every part of `script` is allowed by one of `patterns`, with nothing else going on in it.
-    pub fn all_allow<'a>(patterns: impl Iterator<Item = &'a Self> + Clone, script: &Script) -> bool {
+    /// Whether `words` are one of those meant, with any options or operands in between: `git -C a push` is a
+    /// `git push`.
+    pub fn catches(&self, words: &[Word], computed_counts: bool) -> bool {
+        let (Some((program, wanted)), Some((actual, mut rest))) =
+            (self.words.split_first(), words.split_first().map(|(first, rest)| (first, rest.iter())))
+        else {
+            return false;
+        };
+        actual.literal() == program.rsplit('/').next()
+            && (wanted.iter().all(|wanted| rest.any(|word| word.literal() == Some(wanted)))
+                || computed_counts && words.contains(&Word::Computed))
+    }
+
+    /// Whether every part of `script` is allowed by one of `patterns` or `exempt`, with nothing else going on in it.
+    pub fn all_allow<'a>(
+        patterns: impl Iterator<Item = &'a Self> + Clone,
+        script: &Script,
+        exempt: impl Fn(&SimpleCommand) -> bool,
+    ) -> bool {
+        let allowed = |command| patterns.clone().any(|pattern| pattern.allows(command));
         patterns.clone().any(Self::is_anything)
             || script.is_plain()
                 && script.redirects.is_empty()
-                && script.commands.iter().all(|command| patterns.clone().any(|pattern| pattern.allows(command)))
+                && script.commands.iter().any(allowed)
+                && script.commands.iter().all(|command| allowed(command) || exempt(command))
+    }
+
+    /// A pattern for `command` with other trailing arguments, if it has a subcommand, and otherwise for it alone.
+    pub fn source_like(command: &SimpleCommand) -> Option<String> {
+        let words: Vec<_> = command.words.iter().map(Word::literal).collect::<Option<_>>()?;
+        let is_bare =
+            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+        let head = words.iter().take(3).take_while(|word| is_bare(word) && !word.starts_with('-')).count();
+        if head > 1 && !super::danger::runs_its_arguments(words[0]) && !words[1].contains(['/', '.']) {
+            return Some(format!("{} *", words[..head].join(" ")));
+        }
+        let quoted =
+            |word: &&str| if is_bare(word) { (*word).into() } else { format!("'{}'", word.replace('\'', r"'\''")) };
+        Some(words.iter().map(quoted).collect::<Vec<String>>().join(" "))
     }
 }
 
@@ -100,6 +145,30 @@ impl FromStr for CommandPattern {
     }
 }
 
+/// A name in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct NamePattern {
+    source: String,
+}
+
+impl NamePattern {
+    pub fn matches(&self, name: &str) -> bool {
+        let mut pieces = self.source.split('*');
+        let Some(mut rest) = pieces.next().and_then(|start| name.strip_prefix(start)) else { return false };
+        let Some(end) = pieces.next_back() else { return rest.is_empty() };
+        pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some()) && rest.ends_with(end)
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = String;
+
+    fn from_str(source: &str) -> Result<Self, String> {
+        if source.is_empty() { Err("a name cannot be empty".into()) } else { Ok(Self { source: source.into() }) }
+    }
+}
+
 macro_rules! written_as_text {
     ($($pattern:ty),*) => {$(
         impl TryFrom<String> for $pattern {
@@ -118,7 +187,7 @@ macro_rules! written_as_text {
     )*};
 }
 
-written_as_text!(PathPattern, CommandPattern);
+written_as_text!(PathPattern, CommandPattern, NamePattern, super::origin::OriginPattern, super::Rule);
 
 #[cfg(test)]
 mod tests {
@@ -135,9 +204,31 @@ mod tests {
     }
 
     #[test]
+    fn a_saved_pattern_is_narrow_and_allows_its_own_command() {
+        for (line, source) in [
+            ("npm run build --watch", "npm run build *"),
+            ("cargo fetch", "cargo fetch *"),
+            ("timeout 5 make", "timeout 5 make"),
+            ("curl https://a.example", "curl https://a.example"),
+            ("python -c \"print('*')\"", r"python -c 'print('\''*'\'')'"),
+        ] {
+            let command = &Script::parse(line).commands[0];
+            assert_eq!(CommandPattern::source_like(command).unwrap(), source);
+            assert!(source.parse::<CommandPattern>().unwrap().allows(command), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_star_in_a_name_stands_for_any_text() {
+        let matches = |pattern: &str, name| pattern.parse::<NamePattern>().unwrap().matches(name);
+        assert!(matches("git/*", "git/log") && matches("*/get_*s", "a/get_items") && matches("a", "a"));
+        assert!(!matches("git/*", "github/log") && !matches("a*a", "a") && !matches("a", "ab"));
+    }
+
+    #[test]
     fn a_compound_line_is_allowed_only_if_every_part_is() {
         let patterns: Vec<CommandPattern> = ["cargo test *", "ls"].map(|source| source.parse().unwrap()).into();
-        let allowed = |line| CommandPattern::all_allow(patterns.iter(), &Script::parse(line));
+        let allowed = |line| CommandPattern::all_allow(patterns.iter(), &Script::parse(line), |_| false);
         assert!(allowed("cargo test") && allowed("ls && cargo 'test' -p $name 2>&1"));
         for line in ["ls -a", "cargo testx", "ls; id", "cargo test $(id)", "PATH=. ls", "ls > out", "cargo $x", "ls '"]
         {

@@ -16,7 +16,7 @@ const TEMPLATE_ENDINGS: &[&str] = &[".dist", ".example", ".sample", ".template"]
 #[rustfmt::skip]
 const SECRETS_IN_USER_HOME: &[&str] = &[
     ".aws", ".azure", ".cargo/credentials.toml", ".config/gcloud", ".config/gh", ".docker/config.json", ".gnupg",
-    ".kube", ".npmrc", ".ssh",
+    ".config/git/credentials", ".gradle/gradle.properties", ".kube", ".m2/settings.xml", ".npmrc", ".ssh",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub(crate) enum Place {
     /// Tenon's own secrets and authority.
     Sealed,
     HomeConfig,
-    /// `.git` and `.tenon`, whose content can make programs run.
+    /// `.git`, `.tenon` and `.mcp.json`, whose content can make programs run.
     Control,
     /// The workspace, the temp folder and the home's skills.
     Open,
@@ -33,32 +33,31 @@ pub(crate) enum Place {
 
 /// Every path in here has its links resolved, as have the paths it is asked about.
 pub(crate) struct Places {
-    sealed: Vec<PathBuf>,
-    config: PathBuf,
-    home: PathBuf,
-    skills: PathBuf,
-    /// The workspace, then the temp folder.
+    pub sealed: Vec<PathBuf>,
+    pub config: PathBuf,
+    pub home: PathBuf,
+    pub skills: PathBuf,
+    pub user_secrets: Vec<PathBuf>,
+    /// The workspace's roots, then the temp folder.
     open: Vec<PathBuf>,
-    user_secrets: Vec<PathBuf>,
 }
 
 impl Places {
     pub fn new(home: &Home, workspace: &Workspace) -> Self {
         let resolve = |path: PathBuf| follow_links(&path).unwrap_or(path);
         let in_user_home = |name| Some(resolve(std::env::home_dir()?.join(name)));
+        let temp = resolve(std::env::temp_dir());
         Self {
             sealed: Home::SEALED.iter().map(|name| resolve(home.path().join(name))).collect(),
             config: resolve(home.config()),
             home: resolve(home.path().into()),
             skills: resolve(home.skills()),
-            open: vec![workspace.cwd().into(), resolve(std::env::temp_dir())],
+            open: workspace.roots().map(Path::to_owned).chain([temp]).collect(),
             user_secrets: SECRETS_IN_USER_HOME.iter().filter_map(in_user_home).collect(),
         }
     }
 
     pub fn of(&self, path: &Path) -> Place {
-        let is_control =
-            |part: &std::ffi::OsStr| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".tenon");
         let root = self.open.iter().find(|root| path.starts_with(root));
         if self.is_sealed(path) {
             Place::Sealed
@@ -72,7 +71,7 @@ impl Places {
             // The rest of the home instructs every later session, wherever the home happens to lie.
             Place::Outside
         } else if let Some(inside) = root.and_then(|root| path.strip_prefix(root).ok()) {
-            if inside.iter().any(is_control) { Place::Control } else { Place::Open }
+            if inside.iter().any(is_control_name) { Place::Control } else { Place::Open }
         } else {
             Place::Outside
         }
@@ -85,18 +84,25 @@ impl Places {
     }
 
     pub fn holds_secrets(&self, path: &Path) -> bool {
+        self.is_secret_name(path) || self.user_secrets.iter().any(|place| within(path, place))
+    }
+
+    pub fn is_secret_name(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let ends = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
         let by_name = SECRET_NAMES.contains(&&*name) || ends(SECRET_ENDINGS) || name.starts_with(".env.");
         // A folder called `.env` is a Python environment.
         by_name && !ends(TEMPLATE_ENDINGS) && !path.is_dir()
-            || self.user_secrets.iter().any(|place| within(path, place))
     }
 
     /// Whether the content of `path` must never be picked up in passing.
     pub fn is_hidden(&self, path: &Path) -> bool {
         self.is_sealed(path) || within(path, &self.config) || self.holds_secrets(path)
     }
+}
+
+pub(crate) fn is_control_name(name: &std::ffi::OsStr) -> bool {
+    [".git", ".mcp.json", ".tenon"].iter().any(|control| name.eq_ignore_ascii_case(control))
 }
 
 /// `starts_with`, but blind to case, as the file systems of macOS and Windows are.

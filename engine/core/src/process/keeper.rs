@@ -3,20 +3,23 @@
 //! It leaves the terminal's session, starts the command in a group of its own, and ends that group and every
 //! orphan once the command exits or its own input closes. Its input closes however tenon ends, SIGKILL included.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::sandbox::Confinement;
+
 /// The time between asking a command to end and killing it.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
-const CANNOT_START: u8 = 126;
+const CANNOT_START: i32 = 126;
 
 /// How to start a keeper: a program that calls [`Keeper::main`] when it is given [`Keeper::ARGUMENT`].
+#[derive(Clone)]
 pub struct Keeper {
     program: PathBuf,
 }
@@ -24,6 +27,7 @@ pub struct Keeper {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {
     pub argv: Vec<String>,
+    pub confinement: Option<Arc<Confinement>>,
 }
 
 impl Orders {
@@ -50,14 +54,30 @@ impl Keeper {
     }
 
     pub fn main() -> ExitCode {
-        keep().map_or_else(
-            |error| {
-                let _ =
-                    io::Write::write_all(&mut io::stdout(), format!("cannot start the command: {error}\n").as_bytes());
-                CANNOT_START.into()
-            },
-            |exit_code| (exit_code as u8).into(),
-        )
+        let exit_code = obey().unwrap_or_else(|error| {
+            let _ = writeln!(io::stdout(), "{error}");
+            CANNOT_START
+        });
+        (exit_code as u8).into()
+    }
+
+    /// Tries the sandbox on a command that does nothing. The error says why it does not work here.
+    pub fn try_sandbox(&self) -> Result<(), String> {
+        let orders = Orders {
+            argv: ["/bin/sh", "-c", ":"].map(String::from).into(),
+            confinement: Some(Confinement::trial().into()),
+        };
+        let trial = (|| {
+            let mut keeper =
+                self.command().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+            let mut lifeline = keeper.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+            lifeline.write_all(&orders.encode())?;
+            keeper.wait_with_output()
+        })();
+        match trial.map_err(|error| error.to_string())? {
+            output if output.status.success() => Ok(()),
+            output => Err(crate::text::one_line(&String::from_utf8_lossy(&output.stdout), 300)),
+        }
     }
 }
 
@@ -66,21 +86,48 @@ enum Happened {
     Abandoned,
 }
 
-fn keep() -> io::Result<i32> {
+fn obey() -> io::Result<i32> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
-    let orders: Orders = serde_json::from_str(&line)?;
-    let (program, arguments) = orders.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let Orders { argv, confinement } = serde_json::from_str(&line)?;
+    family::found()?;
+    let Some(confinement) = confinement else { return keep(&argv) };
+    let exit_code = keep_confined(&argv, &confinement)?;
+    let swept = confinement.sweep();
+    swept.iter().try_for_each(|note| writeln!(io::stdout(), "{note}"))?;
+    Ok(if exit_code == 0 && !swept.is_empty() { 1 } else { exit_code })
+}
 
+#[cfg(target_os = "linux")]
+fn keep_confined(argv: &[String], confinement: &Confinement) -> io::Result<i32> {
+    use crate::sandbox::linux::{Side, enter};
+    match enter(confinement)? {
+        Side::Inside => std::process::exit(keep(argv)?),
+        Side::Outside(init) => init.wait(),
+    }
+}
+
+#[cfg(target_os = "macos")]
+fn keep_confined(argv: &[String], confinement: &Confinement) -> io::Result<i32> {
+    keep(&[&crate::sandbox::seatbelt::prefix(confinement), argv].concat())
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+fn keep_confined(_: &[String], _: &Confinement) -> io::Result<i32> {
+    Err(io::Error::other("tenon has none for this system"))
+}
+
+fn keep(argv: &[String]) -> io::Result<i32> {
+    let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::null()).stderr(io::stdout());
-    family::found(&mut command)?;
-    let mut child = command.spawn()?;
+    let child =
+        family::start(&mut command).map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))?;
     let leader = child.id();
 
     let (exited, events) = mpsc::channel();
     let abandoned = exited.clone();
-    thread::spawn(move || exited.send(Happened::Exited(child.wait())));
+    thread::spawn(move || exited.send(Happened::Exited(family::wait(child))));
     thread::spawn(move || {
         let _ = io::stdin().read(&mut [0]);
         abandoned.send(Happened::Abandoned)
@@ -109,19 +156,33 @@ pub(super) fn exit_code(status: ExitStatus) -> i32 {
 
 #[cfg(unix)]
 mod family {
-    use std::os::unix::process::CommandExt;
-    use std::process::Command;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+    use std::process::{Child, Command, ExitStatus};
     use std::{fs, io};
 
     use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
 
-    pub fn found(command: &mut Command) -> io::Result<()> {
+    pub fn found() -> io::Result<()> {
         rustix::process::setsid()?;
         // Orphans come to us, even those that left the group.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        command.process_group(0);
         Ok(())
+    }
+
+    pub fn start(command: &mut Command) -> io::Result<Child> {
+        command.process_group(0).spawn()
+    }
+
+    /// Reaps orphans meanwhile, which would otherwise seem to live on.
+    pub fn wait(leader: Child) -> io::Result<ExitStatus> {
+        loop {
+            if let Some((pid, status)) = rustix::process::wait(WaitOptions::empty())?
+                && pid == Pid::from_child(&leader)
+            {
+                return Ok(ExitStatus::from_raw(status.as_raw()));
+            }
+        }
     }
 
     pub fn ask_to_end(leader: u32) {
@@ -160,10 +221,18 @@ mod family {
 #[cfg(windows)]
 mod family {
     use std::io;
-    use std::process::Command;
+    use std::process::{Child, Command, ExitStatus};
 
-    pub fn found(_: &mut Command) -> io::Result<()> {
+    pub fn found() -> io::Result<()> {
         Ok(())
+    }
+
+    pub fn start(command: &mut Command) -> io::Result<Child> {
+        command.spawn()
+    }
+
+    pub fn wait(mut leader: Child) -> io::Result<ExitStatus> {
+        leader.wait()
     }
 
     pub fn ask_to_end(leader: u32) {

@@ -23,6 +23,7 @@ pub use self::keeper::Keeper;
 use self::keeper::Orders;
 pub(crate) use self::shell::shell;
 use crate::model::Secrets;
+use crate::sandbox::Confinement;
 use crate::{EffectError, lock};
 
 const MAX_PROCESSES: usize = 32;
@@ -38,6 +39,7 @@ pub(crate) struct Launch<'a> {
     /// The plugin that alone may use the process.
     pub owner: &'a str,
     pub secrets: Arc<Secrets>,
+    pub confinement: Option<Arc<Confinement>>,
 }
 
 #[derive(Default)]
@@ -49,6 +51,7 @@ pub(crate) struct Processes {
 }
 
 pub(crate) struct Process {
+    pub confinement: Option<Arc<Confinement>>,
     owner: String,
     capture: Mutex<Capture>,
     exit_code: watch::Sender<Option<i32>>,
@@ -68,16 +71,20 @@ impl Processes {
             }
         }
         command.envs(shell::UNATTENDED).current_dir(launch.cwd);
+        if launch.confinement.is_some() {
+            command.envs(shell::caches_in_temp());
+        }
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
         let child = child.map_err(|error| EffectError::Failed(format!("cannot start the command: {error}")))?;
 
         let process = Arc::new(Process {
+            confinement: launch.confinement.clone(),
             owner: launch.owner.into(),
             capture: Mutex::new(Capture::new(self.spills.clone(), launch.secrets)),
             exit_code: watch::Sender::new(None),
             stop: CancellationToken::new(),
         });
-        let orders = Orders { argv: shell().argv(launch.line) };
+        let orders = Orders { argv: shell().argv(launch.line), confinement: launch.confinement };
         self.supervisors.spawn(process.clone().supervise(child, orders));
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         table.insert(id, process);

@@ -17,6 +17,13 @@ pub(super) const UNATTENDED: [(&str, &str); 10] = [
     ("NO_COLOR", "1"),
 ];
 
+/// A confined command cannot write the user's caches, and should not: what runs outside the sandbox trusts them.
+pub(super) fn caches_in_temp() -> [(&'static str, PathBuf); 3] {
+    let user = crate::text::digest(std::env::home_dir().unwrap_or_default().as_os_str().as_encoded_bytes());
+    let cache = std::env::temp_dir().join(format!("tenon-cache-{}", &user[..8]));
+    [("GOCACHE", cache.join("go-build")), ("npm_config_cache", cache.join("npm")), ("XDG_CACHE_HOME", cache)]
+}
+
 pub(crate) struct Shell {
     pub name: &'static str,
     program: PathBuf,

@@ -2,6 +2,7 @@
 
 mod actor;
 mod shared;
+mod trust;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::model::ModelInfo;
 use crate::options::{Choices, OptionId, Selector};
 use crate::record::Record;
 use crate::workspace::Workspace;
-use crate::{Config, Engine, Error, Event, MessageId, SessionId, Setup};
+use crate::{Engine, Error, Event, MessageId, SessionId, Setup};
 
 pub struct Prompt {
     pub id: MessageId,
@@ -95,7 +96,7 @@ impl Session {
         let mut choices = self.shared.choices();
         choices.set(option, value, &self.selectors()?)?;
         if option == OptionId::Model {
-            self.shared.engine.models.open(choices.model.as_ref(), &self.config()?)?;
+            self.shared.engine.models.open(choices.model.as_ref(), &self.shared.config()?)?;
         }
         let selectors = self.selectors_for(&choices)?;
         self.choose(choices)?;
@@ -107,12 +108,8 @@ impl Session {
         if choices == self.shared.choices() { Ok(()) } else { self.shared.record(Record::Choices(choices)) }
     }
 
-    fn config(&self) -> Result<Config, Error> {
-        Ok(Config::load(&self.shared.engine.home)?)
-    }
-
     fn selectors_for(&self, choices: &Choices) -> Result<Vec<Selector>, Error> {
-        let (config, models) = (self.config()?, &self.shared.engine.models);
+        let (config, models) = (self.shared.config()?, &self.shared.engine.models);
         let model = match (models.open(choices.model(&config), &config), choices.model(&config)) {
             (Ok(model), _) => model.info(),
             // A session whose provider has lost its key must still open, so that another model can be picked.

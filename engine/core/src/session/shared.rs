@@ -1,15 +1,17 @@
 //! The state of a session that its handle, its turn and its tool calls all reach.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
+use crate::client::{Consent, Permission};
 use crate::context::Context;
 use crate::event::Severity;
-use crate::gate::Places;
+use crate::gate::{Places, Rule};
 use crate::journal::{History, Writer};
 use crate::options::Choices;
 use crate::process::Processes;
 use crate::record::Record;
+use crate::sandbox::Survey;
 use crate::workspace::{Buffers, Workspace};
 use crate::{Client, Engine, Error, Event, SessionId, Setup, lock};
 
@@ -21,6 +23,11 @@ pub(crate) struct Shared {
     pub places: Arc<Places>,
     pub buffers: Buffers,
     pub processes: Processes,
+    pub survey: Mutex<Survey>,
+    /// Rules that hold for this session alone: the origins that the user has allowed.
+    pub allowed: Mutex<Vec<Rule>>,
+    /// What the user said, in this session, of the project's content with each digest.
+    pub(super) trust_answers: Mutex<HashMap<String, bool>>,
     transcript: Mutex<Transcript>,
     warned: Mutex<HashSet<String>>,
 }
@@ -41,6 +48,9 @@ impl Shared {
             places: Arc::new(Places::new(&engine.home, &workspace)),
             buffers: Buffers::default(),
             processes: Processes::default(),
+            survey: Mutex::default(),
+            allowed: Mutex::default(),
+            trust_answers: Mutex::default(),
             transcript: Mutex::new(Transcript { writer, context }),
             warned: Mutex::default(),
             engine,
@@ -84,6 +94,13 @@ impl Shared {
 
     pub fn emit(&self, event: Event) {
         self.client.emit(event);
+    }
+
+    pub async fn permit(&self, request: Permission) -> Consent {
+        self.emit(Event::Waiting);
+        let consent = self.client.permit(request).await;
+        self.emit(Event::Running);
+        consent
     }
 
     pub fn notice(&self, severity: Severity, text: impl Into<String>) {

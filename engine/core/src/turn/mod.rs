@@ -4,24 +4,28 @@ mod calls;
 mod reply;
 mod stuck;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
 use self::reply::Replier;
 use self::stuck::StuckWatch;
 use crate::event::{Severity, Stop};
-use crate::gate::Gate;
+use crate::gate::{Ceiling, Gate, Rules};
 use crate::model::{Finish, Preamble, Secrets};
 use crate::plugin::Registry;
+use crate::project::Project;
 use crate::record::Record;
 use crate::session::Shared;
-use crate::{Config, Error, Event, Prompt, preamble};
+use crate::{Config, Error, Event, Prompt, lock, preamble};
 
 /// What stays fixed while one prompt is answered.
 pub(crate) struct Turn {
     pub session: Arc<Shared>,
+    pub project: Project,
     pub config: Config,
+    /// Those of the configuration, and those that the user has added since.
+    pub rules: Mutex<Arc<Rules>>,
     pub registry: Arc<Registry>,
     pub secrets: Arc<Secrets>,
     pub cancel: CancellationToken,
@@ -30,9 +34,9 @@ pub(crate) struct Turn {
 }
 
 pub(crate) async fn run(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Stop {
-    match Turn::begin(session, prompt, cancel) {
+    match Turn::begin(session, prompt, cancel).await {
         Ok(turn) => turn.steps().await.unwrap_or_else(|stop| stop),
-        Err(error) => error.into(),
+        Err(stop) => stop,
     }
 }
 
@@ -41,7 +45,17 @@ impl Turn {
     async fn steps(self: Arc<Self>) -> Result<Stop, Stop> {
         let (mut replier, mut watch) = (Replier::new(&self), StuckWatch::default());
         let budget = self.config.limits.max_steps.get();
+        let spent = || self.session.context(|context| context.cost.unwrap_or_default());
+        let spent_before = spent();
         for _ in 0..budget {
+            if let Some(limit) = self.config.limits.max_cost.filter(|limit| spent() - spent_before >= limit.0) {
+                let reason = format!(
+                    "Stopped: this turn has cost ${}. Ask to continue, or raise max_cost under [limits].",
+                    limit.0
+                );
+                self.session.notice(Severity::Warning, reason);
+                return Ok(Stop::Budget);
+            }
             let (calls, finish) = replier.next().await?;
             if calls.is_empty() {
                 return Ok(match finish {
@@ -61,18 +75,22 @@ impl Turn {
         Ok(Stop::Budget)
     }
 
-    fn begin(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Result<Arc<Self>, Error> {
-        let config = Config::load(&session.engine.home)?;
+    async fn begin(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Result<Arc<Self>, Stop> {
+        let Prompt { id, mut content } = prompt;
+        session.engine.models.secrets(&session.config()?).blank_all(&mut content);
+        session.record(Record::User { id: id.clone(), content: content.clone() })?;
+        session.emit(Event::UserMessage { id, content });
+        session.emit(Event::Running);
+
+        let project = cancel.run_until_cancelled(session.project_after_asking()).await.ok_or(Stop::Cancelled)??;
+        let config = Config::for_project(&session.engine.home, &project)?;
         let secrets = Arc::new(session.engine.models.secrets(&config));
         let registry = session.engine.plugins.registry();
-        let turn = Self { session, config, registry, secrets, cancel, asking: Default::default() };
-
+        let mut rules = config.permissions.clone();
+        rules.allow.extend_from_slice(&lock(&session.allowed));
+        let rules = Mutex::new(Arc::new(rules));
+        let turn = Self { session, project, config, registry, secrets, cancel, rules, asking: Default::default() };
         let problems = turn.refresh_preamble()?;
-        let Prompt { id, mut content } = prompt;
-        turn.secrets.blank_all(&mut content);
-        turn.session.record(Record::User { id: id.clone(), content: content.clone() })?;
-        turn.session.emit(Event::UserMessage { id, content });
-        turn.session.emit(Event::Running);
         problems.iter().chain(&turn.registry.problems).for_each(|problem| turn.session.warn_once(problem));
         Ok(Arc::new(turn))
     }
@@ -101,7 +119,12 @@ impl Turn {
         Gate {
             workspace: &self.session.workspace,
             places: &self.session.places,
+            skill_folders: &[],
+            rules: lock(&self.rules).clone(),
             approval: self.session.choices().approval(&self.config),
+            ceiling: Ceiling::Full,
+            unattended: false,
+            confines: false,
         }
     }
 

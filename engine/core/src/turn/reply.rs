@@ -78,6 +78,12 @@ impl<'t> Replier<'t> {
         if let Some(usage) = &mut usage {
             usage.cost = usage.cost.or_else(|| Some(model.price?.of(usage)));
         }
+        if self.turn.config.limits.max_cost.is_some() && usage.and_then(|usage| usage.cost).is_none() {
+            let id = &model.id;
+            session.warn_once(&format!(
+                "max_cost cannot hold {id}, whose cost is unknown. Set its price under [models.\"{id}\"]."
+            ));
+        }
         let reply = Reply { origin: model.id.clone(), blocks };
         if reply.is_empty() && finish == Finish::Complete {
             session.notice(Severity::Info, format!("{} ended its turn without a reply.", model.id));

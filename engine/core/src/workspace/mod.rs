@@ -18,11 +18,13 @@ use crate::{EffectError, Error};
 
 const MAX_LINK_DEPTH: u32 = 40;
 
+#[derive(Clone)]
 pub(crate) struct Workspace {
     cwd: PathBuf,
     /// The editor's own spelling of `cwd`, which may go through links.
     cwd_as_given: PathBuf,
     root: Arc<Dir>,
+    more_roots: Vec<PathBuf>,
 }
 
 /// An absolute path with no links and no `..` in it: what the gate judges is what gets opened.
@@ -42,12 +44,29 @@ pub fn check(cwd: &Path) -> Result<(), Error> {
 impl Workspace {
     pub fn open(cwd: &Path) -> Result<Self, Error> {
         if !cwd.is_absolute() {
-            return Err(Error::Invalid(format!("cwd must be an absolute path, not \"{}\"", cwd.display())));
+            return Err(Error::Invalid(format!("a workspace must be an absolute path, not \"{}\"", cwd.display())));
         }
-        let unusable = |error| Error::Invalid(format!("cwd must be an existing folder: {}: {error}", cwd.display()));
+        let unusable =
+            |error| Error::Invalid(format!("a workspace must be an existing folder: {}: {error}", cwd.display()));
         let resolved = dunce::canonicalize(cwd).map_err(unusable)?;
         let root = Dir::open_ambient_dir(&resolved, ambient_authority()).map_err(unusable)?;
-        Ok(Self { cwd: resolved, cwd_as_given: cwd.into(), root: Arc::new(root) })
+        Ok(Self { cwd: resolved, cwd_as_given: cwd.into(), root: Arc::new(root), more_roots: vec![] })
+    }
+
+    pub fn with_roots(self, more: &[PathBuf]) -> Result<Self, Error> {
+        let more_roots = more.iter().map(|root| Ok(Self::open(root)?.cwd)).collect::<Result<_, Error>>()?;
+        Ok(Self { more_roots, ..self })
+    }
+
+    /// `cwd`, then any further folders that the editor has open.
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        [self.cwd()].into_iter().chain(self.more_roots.iter().map(PathBuf::as_path))
+    }
+
+    /// `cwd` and its parents up to the one that holds `.git`; outside a repository, `cwd` alone.
+    pub fn up_to_repository_root(&self) -> Vec<&Path> {
+        let depth = self.cwd.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        self.cwd.ancestors().take(depth + 1).collect()
     }
 
     pub fn cwd(&self) -> &Path {

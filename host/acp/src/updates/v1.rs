@@ -120,8 +120,10 @@ impl Projection for V1 {
     fn permission(&self, request: &Permission) -> Value {
         let card = &request.card;
         let mut call = tool_fields(card, true);
-        // New content would take the place of the terminal.
-        if !self.open.get(&card.id).is_some_and(|call| call.has_terminal) {
+        // New content would take the place of the terminal, so there the reason goes under the command.
+        if self.open.get(&card.id).is_some_and(|call| call.has_terminal) {
+            call["title"] = format!("{}\n# {}", card.title, why_asking(request)).into();
+        } else {
             call["content"] = diffs(card).chain([wrapped(text_block(&why_asking(request)))]).collect();
         }
         json!({"toolCall": call})

@@ -1,0 +1,105 @@
+//! The things that a plugin can ask to have done.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Script;
+use crate::workspace::{ResolvedPath, Workspace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EffectKind {
+    Read,
+    Write,
+    Command,
+    Http,
+    Mcp,
+    Agents,
+    Model,
+    Catalog,
+}
+
+impl EffectKind {
+    pub(crate) const ALL: [Self; 8] =
+        [Self::Read, Self::Write, Self::Command, Self::Http, Self::Mcp, Self::Agents, Self::Model, Self::Catalog];
+
+    /// Whether it matters in which order such effects happen.
+    pub(crate) fn needs_order(self) -> bool {
+        matches!(self, Self::Write | Self::Command | Self::Mcp | Self::Catalog)
+    }
+}
+
+/// How far a command may go.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Reach {
+    Confined,
+    /// Confined, but with the network.
+    Network,
+    Unsandboxed,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Effect<'a> {
+    Read(&'a ResolvedPath),
+    Write(&'a ResolvedPath),
+    Delete(&'a ResolvedPath),
+    Command(&'a Script, Reach),
+    Http {
+        method: &'a str,
+        url: &'a Url,
+    },
+    Mcp(McpTool<'a>),
+    Spawn,
+    Completion,
+    /// A call to another tool.
+    Tool(&'a str),
+    /// A look at the tools and skills, or loading a skill.
+    Catalog,
+}
+
+#[derive(Clone, Copy)]
+pub struct McpTool<'a> {
+    pub server: &'a str,
+    /// As the server calls it.
+    pub name: &'a str,
+    pub read_only: bool,
+    /// The server has said that it destroys nothing.
+    pub harmless: bool,
+}
+
+impl McpTool<'_> {
+    pub(super) fn path(self) -> String {
+        format!("{}/{}", self.server, self.name)
+    }
+}
+
+impl Effect<'_> {
+    pub fn kind(self) -> EffectKind {
+        match self {
+            Self::Read(_) => EffectKind::Read,
+            Self::Write(_) | Self::Delete(_) => EffectKind::Write,
+            Self::Command(..) => EffectKind::Command,
+            Self::Http { .. } => EffectKind::Http,
+            Self::Mcp(_) => EffectKind::Mcp,
+            Self::Spawn => EffectKind::Agents,
+            Self::Completion => EffectKind::Model,
+            Self::Tool(_) | Self::Catalog => EffectKind::Catalog,
+        }
+    }
+
+    /// What the user is asked to approve.
+    pub fn describe(self, workspace: &Workspace) -> String {
+        match self {
+            Self::Read(path) => format!("Read {}", workspace.show(path)),
+            Self::Write(path) => format!("Write {}", workspace.show(path)),
+            Self::Delete(path) => format!("Delete {}", workspace.show(path)),
+            Self::Command(script, _) => script.source.clone(),
+            Self::Http { method, url } => format!("{method} {url}"),
+            Self::Mcp(tool) => format!("Call {} on the MCP server {}", tool.name, tool.server),
+            Self::Spawn => "Start a sub-agent".into(),
+            Self::Completion => "Ask the model".into(),
+            Self::Tool(name) => format!("Call {name}"),
+            Self::Catalog => "Look at the tools and skills".into(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What a project brings along, and whether the user trusts it. The verdict lives in the home, tied to the content.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::config::{self, ConfigError};
+use crate::gate::Rule;
+use crate::{Home, text};
+
+const FILES: [&str; 2] = [".mcp.json", ".tenon/config.toml"];
+/// Skills are not among these: they are plain text, which can do no more than a README.
+const FOLDERS: [&str; 3] = [".tenon/agents", ".tenon/modes", ".tenon/plugins"];
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The content is read once, so what is used is what was judged.
+pub struct Project {
+    pub root: PathBuf,
+    /// By path within the project.
+    pub files: BTreeMap<String, Vec<u8>>,
+    pub(crate) digest: String,
+    pub(crate) is_trusted: bool,
+    /// What the user chose to always allow here.
+    pub(crate) allowed: Vec<Rule>,
+    store: PathBuf,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    trusted: String,
+    allow: Vec<Rule>,
+}
+
+impl Project {
+    /// `root` has its links resolved.
+    pub fn read(home: &Home, root: &Path) -> Result<Self, ConfigError> {
+        let store = home.projects().join(format!("{}.toml", &text::digest(root.as_os_str().as_encoded_bytes())[..32]));
+        let Stored { trusted, allow } = config::read(&store)?;
+        let files = content(home, root)?;
+        let digest = text::digest(
+            files.iter().map(|(name, bytes)| format!("{name:?} {}\n", text::digest(bytes))).collect::<String>(),
+        );
+        Ok(Self { root: root.into(), is_trusted: digest == trusted, files, digest, allowed: allow, store })
+    }
+
+    pub fn awaits_trust(&self) -> bool {
+        !self.is_trusted && !self.files.is_empty()
+    }
+
+    /// The files in `folder` by their full path, and none unless the project is trusted.
+    pub fn trusted_files(&self, folder: &str) -> impl Iterator<Item = (PathBuf, &[u8])> {
+        let files = self.files.iter().filter(move |(name, _)| self.is_trusted && Path::new(name).starts_with(folder));
+        files.map(|(name, bytes)| (self.root.join(name), bytes.as_slice()))
+    }
+
+    /// What the user is shown of each file.
+    pub fn listing(&self) -> impl Iterator<Item = (&str, String)> {
+        self.files.iter().map(|(name, bytes)| match name.ends_with(".wasm") {
+            true => {
+                (name.as_str(), format!("A plugin of {} bytes. It gets all that its manifest asks for.\n", bytes.len()))
+            }
+            false => (name.as_str(), text::decode(bytes)),
+        })
+    }
+
+    pub fn set_trusted(&self, trusted: bool) -> Result<(), ConfigError> {
+        self.store(|document| config::set(&mut document["trusted"], if trusted { self.digest.as_str() } else { "" }))
+    }
+
+    pub(crate) fn always_allow(&self, rules: &[Rule]) -> Result<(), ConfigError> {
+        self.store(|document| {
+            if let Some(allowed) = document["allow"].or_insert(toml_edit::value(toml_edit::Array::new())).as_array_mut()
+            {
+                allowed.extend(rules.iter().map(Rule::to_string));
+            }
+        })
+    }
+
+    /// The file that holds the trust and the saved rules.
+    pub fn store_path(&self) -> &Path {
+        &self.store
+    }
+
+    fn store(&self, change: impl FnOnce(&mut toml_edit::DocumentMut)) -> Result<(), ConfigError> {
+        config::edit(&self.store, |document| {
+            config::set(&mut document["path"], &*self.root.to_string_lossy());
+            change(document);
+        })
+    }
+}
+
+fn content(home: &Home, root: &Path) -> Result<BTreeMap<String, Vec<u8>>, ConfigError> {
+    // In the user's own folder, `.tenon` is the home and no project's.
+    let is_home = dunce::canonicalize(home.path()).is_ok_and(|home| home == root.join(".tenon"));
+    let listed = FOLDERS.iter().flat_map(|folder| {
+        let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+        entries.map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
+    });
+    let names = listed.filter(|name| name.ends_with(".md") || name.ends_with(".wasm")).chain(FILES.map(String::from));
+    let (mut files, mut total) = (BTreeMap::new(), 0);
+    for name in names.filter(|name| !is_home || !name.starts_with(".tenon")) {
+        let path = root.join(&name);
+        let Some(metadata) = path.metadata().ok().filter(fs::Metadata::is_file) else { continue };
+        total += metadata.len();
+        if total > MAX_BYTES {
+            return Err(ConfigError::new(path.display(), "a project's settings and plugins may take 256 MiB in all"));
+        }
+        files.insert(name, fs::read(&path).map_err(|error| ConfigError::new(path.display(), error))?);
+    }
+    Ok(files)
+}

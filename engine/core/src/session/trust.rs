@@ -1,0 +1,75 @@
+//! A session's view of its project, and the question whether to trust it.
+
+use super::Shared;
+use crate::client::{Consent, Permission};
+use crate::event::{Card, Diff, Status};
+use crate::project::Project;
+use crate::{Config, Error, Event, lock, text};
+
+const MAX_SHOWN_BYTES: usize = 256 << 10;
+
+impl Shared {
+    pub fn project(&self) -> Result<Project, Error> {
+        let mut project = Project::read(&self.engine.home, self.workspace.cwd())?;
+        project.is_trusted |= lock(&self.trust_answers).get(&project.digest) == Some(&true);
+        Ok(project)
+    }
+
+    pub fn config(&self) -> Result<Config, Error> {
+        Ok(Config::for_project(&self.engine.home, &self.project()?)?)
+    }
+
+    /// The project, once the user has had their say on any content that is new to them.
+    pub async fn project_after_asking(&self) -> Result<Project, Error> {
+        let mut project = self.project()?;
+        if !project.awaits_trust() || lock(&self.trust_answers).contains_key(&project.digest) {
+            return Ok(project);
+        }
+        let consent = self.ask_for_trust(&project).await;
+        project.is_trusted = matches!(consent, Consent::Allow | Consent::AllowAlways);
+        lock(&self.trust_answers).insert(project.digest.clone(), project.is_trusted);
+        if consent == Consent::AllowAlways {
+            project.set_trusted(true)?;
+        } else if !project.is_trusted {
+            let names: Vec<_> = project.files.keys().map(String::as_str).collect();
+            self.warn_once(&format!("Not used until you run `tenon trust` in this project: {}.", names.join(", ")));
+        }
+        Ok(project)
+    }
+
+    async fn ask_for_trust(&self, project: &Project) -> Consent {
+        let mut open =
+            OpenCard { session: self, card: Card::unprompted("trust", "Trust this project's own settings?".into()) };
+        self.emit(Event::Tool { card: open.card.clone(), output: vec![] });
+        let diffs = project.listing().map(|(name, content)| Diff {
+            path: self.workspace.for_editor(&project.root.join(name)).to_string_lossy().into(),
+            old: None,
+            new: Some(text::shorten(&content, MAX_SHOWN_BYTES).into()),
+        });
+        let request = Permission {
+            card: Card { diffs: diffs.collect(), ..open.card.clone() },
+            reason: "these files can start programs, loosen your permissions and redirect your keys".into(),
+            always: Some("Trust until they change".into()),
+            personal: true,
+        };
+        let consent = self.permit(request).await;
+        open.card.status =
+            if matches!(consent, Consent::Allow | Consent::AllowAlways) { Status::Completed } else { Status::Failed };
+        consent
+    }
+}
+
+/// Closes its card, also when the turn is cancelled.
+struct OpenCard<'s> {
+    session: &'s Shared,
+    card: Card,
+}
+
+impl Drop for OpenCard<'_> {
+    fn drop(&mut self) {
+        if self.card.status == Status::InProgress {
+            self.card.status = Status::Cancelled;
+        }
+        self.session.emit(Event::Tool { card: self.card.clone(), output: vec![] });
+    }
+}

@@ -1,0 +1,43 @@
+//! `tenon trust`: lets a project's own settings count.
+
+use anyhow::{Result, ensure};
+
+use crate::app::App;
+use crate::terminal;
+
+/// Trust this folder's .tenon/ and .mcp.json as they are now
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  tenon trust\n  tenon trust --revoke")]
+pub struct Args {
+    /// Take the trust back
+    #[arg(long)]
+    revoke: bool,
+    /// Do not ask first
+    #[arg(long, short, conflicts_with = "revoke")]
+    yes: bool,
+}
+
+pub async fn run(app: &App, args: Args) -> Result<()> {
+    let project = app.project()?;
+    if args.revoke {
+        project.set_trusted(false)?;
+        eprintln!(
+            "This project is no longer trusted. Any rules saved for it are in {}.",
+            project.store_path().display()
+        );
+    } else if project.files.is_empty() {
+        eprintln!("This folder has no settings, agents, modes, plugins or MCP servers of its own to trust.");
+    } else if project.awaits_trust() {
+        project
+            .listing()
+            .for_each(|(name, content)| terminal::aside(format_args!("── {name}\n{}", content.trim_end())));
+        let question = "These can start programs, loosen your permissions and redirect your keys. Trust them?";
+        // With no terminal, running this command is the user's word.
+        ensure!(args.yes || !terminal::can_ask() || terminal::confirm(question, false).await, "nothing was trusted");
+        project.set_trusted(true)?;
+        eprintln!("Trusted, until any of these files changes.");
+    } else {
+        eprintln!("This project is already trusted.");
+    }
+    Ok(())
+}
