@@ -1,19 +1,22 @@
 //! Bare `tenon`: a line-by-line chat.
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail};
 use rustyline::DefaultEditor;
+use tenon_core::event::Stop;
 use tenon_core::message::Content;
-use tenon_core::model::Fault;
+use tenon_core::model::{Fault, Secrets};
 use tenon_core::options::{OptionId, Selector};
-use tenon_core::{Error, Home, Session};
+use tenon_core::{Error, Home, Models, Session, text};
 
 use crate::app::{App, SessionArgs};
 use crate::login;
 use crate::terminal::{self, Answer, Style, Terminal};
 
 const HELP: &str = "\
+/new              start a new session
 /model [ID]       list the models, or switch to one
 /effort [LEVEL]   how hard the model thinks
 /approval [HOW]   auto, or ask before every edit and command
@@ -22,13 +25,15 @@ const HELP: &str = "\
 /quit             leave, as does Ctrl-D
 Ctrl-C stops the agent. End a line with \\ to go on in the next.";
 
+const COMMANDS: [&str; 8] = ["/new", "/model", "/effort", "/approval", "/login", "/keys", "/help", "/quit"];
+
 pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
     let terminal = Terminal::new(Style::Text, false);
-    let session = match app.session(args.clone(), terminal.clone()) {
-        Err(error) if needs_sign_in(&error) && io::stdin().is_terminal() => {
+    let mut session = match app.session(args.clone(), terminal.clone()) {
+        Err(error) if error.downcast_ref().is_some_and(needs_sign_in) && io::stdin().is_terminal() => {
             eprintln!("Welcome to tenon. It needs a model to work with, so choose where yours comes from.");
             login::run(app, login::Args::default()).await?;
-            app.session(args, terminal.clone())?
+            app.session(args.clone(), terminal.clone())?
         }
         session => session?,
     };
@@ -36,24 +41,35 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
     terminal::aside(format_args!("tenon with {model} in {}. /help lists the commands.", session.cwd().display()));
 
     let mut input = Input::new(&app.home)?;
+    let mut listed = None;
     while let Some(line) = input.next() {
-        let (command, argument) = line.split_once(char::is_whitespace).unwrap_or((&line, ""));
+        let secrets = app.providers.secrets(&app.config().unwrap_or_default());
+        input.remember(&line, &secrets);
+        let (command, argument) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
         let argument = Some(argument.trim()).filter(|argument| !argument.is_empty());
         let done = match command {
             "/quit" | "/exit" => break,
+            "quit" | "exit" if argument.is_none() => break,
+            "/new" | "/clear" => start_anew(app, &mut session, &args, &terminal).await,
             "/help" => {
                 eprintln!("{HELP}");
                 continue;
             }
             "/keys" => login::list_keys(app),
             "/login" => sign_in(app, &session, argument).await,
-            "/model" => option(&session, OptionId::Model, argument),
-            "/effort" => option(&session, OptionId::Effort, argument),
-            "/approval" => option(&session, OptionId::Approval, argument),
-            _ => {
-                terminal.turn(&session, vec![Content::Text(line)]).await;
-                continue;
-            }
+            "/model" => option(&session, OptionId::Model, argument, &mut listed),
+            "/effort" => option(&session, OptionId::Effort, argument, &mut listed),
+            "/approval" => option(&session, OptionId::Approval, argument, &mut listed),
+            _ => match check_command(line.trim(), &COMMANDS) {
+                Ok(()) => {
+                    let stop = terminal.turn(&session, vec![Content::Text(line)]).await;
+                    if matches!(stop, Stop::Failed(error) if needs_sign_in(&error)) {
+                        terminal::aside("/login signs you in without leaving the chat.");
+                    }
+                    continue;
+                }
+                unknown => unknown,
+            },
         };
         done.unwrap_or_else(terminal::error);
     }
@@ -61,37 +77,72 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
     Ok(())
 }
 
-fn needs_sign_in(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Error::Model(error)) if error.fault == Fault::SignIn)
+/// Refuses a lone /word that is none of `names`, which would otherwise cost a request. A path is not such a word.
+fn check_command(line: &str, names: &[&str]) -> Result<()> {
+    let is_word = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    if !line.strip_prefix('/').is_some_and(is_word) || names.contains(&line) {
+        return Ok(());
+    }
+    match text::nearest(line, names.iter().copied()) {
+        Some(nearest) => bail!("unknown command {line}; did you mean {nearest}?"),
+        None => bail!("unknown command {line}; /help lists them"),
+    }
+}
+
+/// Replaces `session` by an empty one with the same options.
+async fn start_anew(app: &App, session: &mut Session, args: &SessionArgs, terminal: &Arc<Terminal>) -> Result<()> {
+    let fresh = app.session(args.clone(), terminal.clone())?;
+    for Selector { id, current, .. } in session.selectors()? {
+        if selector(&fresh, id)?.current != current {
+            fresh.set_option(id, &current)?;
+        }
+    }
+    std::mem::replace(session, fresh).close().await;
+    terminal::aside("This is a new session.");
+    Ok(())
+}
+
+fn needs_sign_in(error: &Error) -> bool {
+    matches!(error, Error::Model(error) if error.fault == Fault::SignIn)
 }
 
 async fn sign_in(app: &App, session: &Session, provider: Option<&str>) -> Result<()> {
-    match login::run(app, login::Args::for_provider(provider)).await? {
-        Some(model) => option(session, OptionId::Model, Some(&model.to_string())),
+    let chosen = tokio::select! {
+        // Listening first, so that Ctrl-C ends the sign-in and not the chat.
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => None,
+        chosen = login::run(app, login::Args::for_provider(provider)) => chosen?,
+    };
+    match chosen {
+        Some(model) => option(session, OptionId::Model, Some(&model.to_string()), &mut None),
         None => Ok(()),
     }
 }
 
 fn selector(session: &Session, id: OptionId) -> Result<Selector> {
     let found = session.selectors()?.into_iter().find(|selector| selector.id == id);
-    found.ok_or_else(|| anyhow::anyhow!("this model has no such setting"))
+    found.context("this model has no effort levels")
 }
 
 /// Sets an option by value or by its number in the list, or prints that list.
-fn option(session: &Session, id: OptionId, wanted: Option<&str>) -> Result<()> {
-    let Selector { current, choices, .. } = selector(session, id)?;
+///
+/// A number refers to the list as it was last printed, `listed`, since a switch can change it.
+fn option(session: &Session, id: OptionId, wanted: Option<&str>, listed: &mut Option<Selector>) -> Result<()> {
+    let now = selector(session, id)?;
     let Some(mut wanted) = wanted else {
-        for (index, choice) in choices.iter().enumerate() {
-            eprintln!("{} {:>3}  {}", if choice.value == current { "*" } else { " " }, index + 1, choice.value);
+        for (index, choice) in now.choices.iter().enumerate() {
+            eprintln!("{} {:>3}  {}", if choice.value == now.current { "*" } else { " " }, index + 1, choice.value);
         }
+        *listed = Some(now);
         return Ok(());
     };
     if let Ok(number) = wanted.parse::<usize>() {
-        ensure!((1..=choices.len()).contains(&number), "the list runs from 1 to {}", choices.len());
-        wanted = &choices[number - 1].value;
+        let choices = &listed.as_ref().filter(|listed| listed.id == id).unwrap_or(&now).choices;
+        let choice = number.checked_sub(1).and_then(|index| choices.get(index));
+        wanted = &choice.with_context(|| format!("the list runs from 1 to {}", choices.len()))?.value;
     }
     session.set_option(id, wanted)?;
-    terminal::aside(format_args!("Now {wanted}."));
+    terminal::aside(format_args!("{id:?}: {wanted}"));
     Ok(())
 }
 
@@ -114,18 +165,23 @@ impl Input {
             let prompt = if message.is_empty() { "> " } else { "… " };
             match tokio::task::block_in_place(|| self.editor.readline(prompt)).into() {
                 Answer::End => return None,
+                Answer::Interrupted if message.is_empty() => terminal::aside("Ctrl-D or /quit leaves."),
                 Answer::Interrupted => message.clear(),
-                Answer::Line(line) => match line.strip_suffix('\\') {
+                Answer::Line(line) => match line.trim_end().strip_suffix('\\') {
                     Some(start) => message += &format!("{start}\n"),
-                    None if message.is_empty() && line.is_empty() => {}
-                    None => break message += &line,
+                    None if message.is_empty() && line.trim().is_empty() => {}
+                    None => return Some(message + line.trim_end()),
                 },
             }
         }
-        // A key typed after /login by mistake must not be kept.
-        if !message.starts_with("/login") {
-            let _ = self.editor.add_history_entry(&message).and_then(|_| self.editor.append_history(&self.history));
+    }
+
+    fn remember(&mut self, message: &str, secrets: &Secrets) {
+        // A key typed after /login by mistake is not known to be one yet.
+        if !message.trim_start().starts_with("/login") {
+            let mut entry = message.to_owned();
+            secrets.blank(&mut entry);
+            let _ = self.editor.add_history_entry(entry).and_then(|_| self.editor.append_history(&self.history));
         }
-        Some(message)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tenon_core::message::{Content, Message};
-use tenon_core::model::{Delta, Listener, ModelId, Preamble, Request, Secrets};
+use tenon_core::model::{Delta, Fault, Listener, ModelId, Preamble, Request, Secrets};
 use tenon_core::{Config, Models, SessionId};
 
 use crate::app::App;
@@ -36,7 +36,8 @@ pub async fn run(app: &App) -> ExitCode {
         Err(error) => report.add("config", Err(error)),
         Ok(config) => {
             report.secrets = app.providers.secrets(&config);
-            report.add("config", Ok(app.home.config().display().to_string()));
+            let absent = if app.home.config().exists() { "" } else { "the defaults, as there is no " };
+            report.add("config", Ok(format!("{absent}{}", app.home.config().display())));
             report.add("project", project(app));
             report.add("sandbox", sandbox(app, &config).await);
             report.add("credentials", credentials(app, &config));
@@ -108,7 +109,14 @@ async fn model(app: &App, config: &Config, id: Option<&ModelId>) -> Result<Strin
         signed_from: 0,
         effort: None,
     };
-    model.complete(&request, &mut Deaf).await?;
+    if let Err(error) = model.complete(&request, &mut Deaf).await {
+        let passing = matches!(error.fault, Fault::Transient { retry_after: None });
+        anyhow::bail!(
+            "{}: {error}{}",
+            model.info().id,
+            if passing { " Try again later, or switch model." } else { "" }
+        );
+    }
     let info = model.info();
     Ok(format!("{} answers, with a window of {} tokens", info.id, info.context_window))
 }

@@ -3,12 +3,14 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, bail, ensure};
-use tenon_core::model::{Fault, ModelId};
+use tenon_core::model::{Fault, ModelId, Secrets};
 use tenon_core::{Config, config};
 use tenon_providers::{BrowserSignIn, Credentials, KeySource, Provider};
 
 use crate::app::App;
-use crate::terminal::{self, choose, confirm};
+use crate::terminal::{self, Answer, ask, choose, confirm};
+
+const CANCELLED: &str = "the sign-in was cancelled";
 
 /// Store a provider's key, or choose a local model
 #[derive(Default, clap::Args)]
@@ -43,15 +45,31 @@ pub struct LogoutArgs {
 
 /// Returns the model that the user made their default, if they chose one.
 pub async fn run(app: &App, args: Args) -> Result<Option<ModelId>> {
-    let (config, interactive) = (app.config()?, io::stdin().is_terminal());
-    let id = match &args.provider {
-        Some(id) => id.clone(),
-        None if interactive => {
-            choose("Provider", app.providers.all(&config)?.into_iter().map(|p| p.id).collect()).await?
+    if let Some(id) = &args.provider {
+        return sign_in(app, id, &args).await;
+    }
+    ensure!(io::stdin().is_terminal(), "name the provider, as in  tenon login anthropic");
+    let providers = app.providers.all(&app.config()?)?;
+    let rows: Vec<_> = providers.iter().map(|provider| format!("{:<18} {}", provider.id, provider.note())).collect();
+    loop {
+        let row = choose("Provider", rows.iter().collect()).await?;
+        match sign_in(app, row.split(' ').next().unwrap_or(row), &args).await {
+            Ok(model) => return Ok(model),
+            Err(error) => terminal::error(format_args!("{error:#}")),
         }
-        None => bail!("name the provider, as in  tenon login anthropic"),
-    };
-    let mut provider = app.providers.provider(&id, &config)?;
+    }
+}
+
+async fn sign_in(app: &App, id: &str, args: &Args) -> Result<Option<ModelId>> {
+    let (mut config, interactive) = (app.config()?, io::stdin().is_terminal());
+    let mut typed_url = None;
+    if interactive && !app.providers.provider(id, &config)?.has_base_url() {
+        let Answer::Line(url) = ask("Base URL, such as http://localhost:8000/v1: ").await else { bail!(CANCELLED) };
+        let parsed = url.parse().ok().context("a base URL starts with http:// or https://")?;
+        config.providers.entry(id.into()).or_default().base_url = Some(parsed);
+        typed_url = Some(url);
+    }
+    let mut provider = app.providers.provider(id, &config)?;
     ensure!(
         !args.browser || provider.has_browser_sign_in(),
         "{id} has no sign-in through the browser: leave out --browser"
@@ -59,26 +77,45 @@ pub async fn run(app: &App, args: Args) -> Result<Option<ModelId>> {
 
     let wants_key =
         provider.needs_key() || app.providers.check(&provider).await.is_err_and(|error| error.fault == Fault::SignIn);
-    if let Some(key) = obtain_key(app, &provider, &args, wants_key).await? {
-        let overridden = provider.key_source() == Some(KeySource::Environment);
-        provider = provider.with_key(&key);
-        if !args.no_check {
-            let refused = |error: tenon_core::model::ModelError| match error.fault {
-                Fault::SignIn => format!("{id} does not accept this key, so it was not stored"),
-                _ => format!(
-                    "{} The key was not stored; --no-check stores it untried.",
-                    error.message.replace(&key, "[key]")
-                ),
-            };
-            app.providers.check(&provider).await.map_err(|error| anyhow::Error::msg(refused(error)))?;
+    while let Some(key) = obtain_key(app, &provider, args, wants_key).await? {
+        if let Err(error) = try_key(app, &provider, &key, args).await {
+            if !interactive || args.browser {
+                return Err(error);
+            }
+            terminal::error(error);
+            terminal::aside("Try again, or press Enter to give up.");
+            continue;
         }
-        Credentials::store(&app.home, &id, &key)?;
+        Credentials::store(&app.home, id, &key)?;
         eprintln!("The key for {id} is stored in {}.", app.home.credentials().display());
-        if overridden {
+        if provider.key_source() == Some(KeySource::Environment) {
             eprintln!("{} is also set, and wins for as long as it is.", provider.key_variable);
         }
+        provider = provider.with_key(&key);
+        break;
     }
-    offer_default(app, &config, &provider, interactive).await
+    let model = offer_default(app, &config, &provider, interactive).await?;
+    // Saved last, so that a URL that does not work is asked for again.
+    if let Some(url) = typed_url {
+        config::edit(&app.home.config(), |document| {
+            config::set(&mut config::provider_table(document, id)["base_url"], url);
+        })?;
+    }
+    Ok(model)
+}
+
+async fn try_key(app: &App, provider: &Provider, key: &str, args: &Args) -> Result<()> {
+    ensure!(!key.contains(char::is_whitespace), "a key is one word, and this has spaces or several lines");
+    if !args.no_check
+        && let Err(mut error) = app.providers.check(&provider.with_key(key)).await
+    {
+        Secrets { values: vec![key.into()], variables: vec![] }.blank(&mut error.message);
+        match error.fault {
+            Fault::SignIn => bail!("{} does not accept this key, so it was not stored. {error}", provider.id),
+            _ => bail!("{error} The key was not stored; --no-check stores it untried."),
+        }
+    }
+    Ok(())
 }
 
 async fn obtain_key(app: &App, provider: &Provider, args: &Args, wanted: bool) -> Result<Option<String>> {
@@ -93,18 +130,20 @@ async fn obtain_key(app: &App, provider: &Provider, args: &Args, wanted: bool) -
         std::thread::spawn(move || webbrowser::open(&page));
         return tokio::select! {
             key = sign_in.finish() => Ok(Some(key?)),
-            _ = tokio::signal::ctrl_c() => bail!("the sign-in was cancelled"),
+            _ = tokio::signal::ctrl_c() => bail!(CANCELLED),
         };
     }
     let key = match interactive {
-        true if wanted => rpassword::prompt_password(format!("API key for {} (not shown): ", provider.id))?,
+        true if wanted => match rpassword::prompt_password(format!("API key for {} (not shown): ", provider.id)) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => bail!(CANCELLED),
+            key => key?,
+        },
         true => String::new(),
         false => tenon_core::text::decode(
             &io::Read::bytes(io::stdin().lock()).take(64 << 10).collect::<io::Result<Vec<_>>>()?,
         ),
     };
     let key = key.trim();
-    ensure!(!key.contains(char::is_whitespace), "a key is one word, and this has spaces or several lines");
     ensure!(!wanted || !key.is_empty(), "no key was given");
     Ok(Some(key.to_owned()).filter(|key| !key.is_empty()))
 }
@@ -136,7 +175,10 @@ async fn offer_default(app: &App, config: &Config, provider: &Provider, interact
 
 pub fn logout(app: &App, LogoutArgs { provider }: LogoutArgs) -> Result<()> {
     match Credentials::remove(&app.home, provider.as_deref())?.join(", ") {
-        removed if removed.is_empty() => eprintln!("There was no such key stored."),
+        removed if removed.is_empty() => match &provider {
+            Some(id) => eprintln!("No key was stored for {}.", app.providers.provider(id, &app.config()?)?.id),
+            None => eprintln!("No keys were stored."),
+        },
         removed => eprintln!("Removed the key for {removed}."),
     }
     for other in app.providers.all(&app.config()?)? {
@@ -151,7 +193,7 @@ pub fn list_keys(app: &App) -> Result<()> {
     for provider in app.providers.all(&app.config()?)? {
         let state = match provider.key_source() {
             Some(KeySource::Environment) => format!("from {}", provider.key_variable),
-            Some(KeySource::Stored) => "stored".into(),
+            Some(_) => "stored".into(),
             None if provider.needs_key() => format!("none; /login {}", provider.id),
             None => continue,
         };

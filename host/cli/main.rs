@@ -13,6 +13,7 @@ mod trust;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use tenon_core::process::Keeper;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -54,7 +55,7 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == Keeper::ARGUMENT) {
         return Keeper::main();
     }
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     start_logging();
     let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(cli));
@@ -64,8 +65,19 @@ fn main() -> ExitCode {
     });
     outcome.unwrap_or_else(|error| {
         terminal::error(format_args!("{error:#}"));
-        ExitCode::FAILURE
+        // Some arguments can be judged only once the model is known.
+        if matches!(error.downcast_ref(), Some(tenon_core::Error::Invalid(_))) { 2.into() } else { ExitCode::FAILURE }
     })
+}
+
+fn with_tip(mut error: clap::Error) -> clap::Error {
+    let tip = match error.kind() {
+        _ if error.get(ContextKind::InvalidSubcommand).is_none() => return error,
+        ErrorKind::ArgumentConflict => "options go after the command, as in  tenon run -m PROVIDER/MODEL \"TASK\"",
+        _ => "to give tenon a task, use  tenon run \"TASK\"",
+    };
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode> {
@@ -87,12 +99,16 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
 /// Logs go to stderr, because stdout belongs to the protocol or to the answer.
 fn start_logging() {
     let wanted = tenon_core::config::variable("TENON_LOG");
-    let filter = match wanted.as_deref().map(|wanted| (wanted.parse::<LevelFilter>(), wanted.parse::<Targets>())) {
-        // A bare level is for tenon's own crates: Cranelift and HTTP/2 would drown them.
-        Some((Ok(level), _)) => Targets::new().with_target("tenon", level),
-        Some((_, Ok(targets))) => targets,
-        _ => Targets::new().with_target("tenon", LevelFilter::WARN),
+    // A bare level is for tenon's own crates: Cranelift and HTTP/2 would drown them.
+    let own = |level: LevelFilter| Targets::new().with_target("tenon", level);
+    let filter = match wanted.as_deref().unwrap_or("warn") {
+        targets if targets.contains('=') => targets.parse().ok(),
+        level => level.parse().ok().map(own),
     };
+    let filter = filter.unwrap_or_else(|| {
+        terminal::aside("TENON_LOG is ignored: use off, error, warn, info, debug, trace, or TARGET=LEVEL.");
+        own(LevelFilter::WARN)
+    });
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
         .with(filter)

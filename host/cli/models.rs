@@ -25,7 +25,7 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Result<()> {
     let config = app.config()?;
     if args.refresh {
-        terminal::aside(format_args!("The catalog now has {} models.", app.providers.refresh_catalog(&config).await?));
+        terminal::aside(format_args!("Models refreshed: {}.", app.providers.refresh_catalog(&config).await?));
     }
     let providers = match &args.provider {
         Some(id) => vec![app.providers.provider(id, &config)?],
@@ -33,7 +33,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
     };
     let mut rows = vec![["MODEL", "WINDOW", "OUTPUT", "$/M IN, OUT", "IMAGES", "EFFORT"].map(String::from)];
     for provider in providers {
-        if provider.default_model().is_none() && provider.is_ready() {
+        if provider.default_model().is_none() && (provider.is_ready() || args.provider.is_some()) {
             let listed = tokio::time::timeout(Duration::from_secs(5), app.providers.discover(&provider)).await;
             // Most people run none of the local servers, so silence from one is news only to those who asked.
             if let (Ok(Err(error)), Some(_)) = (listed, &args.provider) {
@@ -53,7 +53,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
 }
 
 fn row(model: &ModelInfo) -> [String; 6] {
-    let tokens = |count: u64| format!("{}k", count / 1000);
+    let tokens = |count: u64| if count < 1000 { count.to_string() } else { format!("{}k", count / 1000) };
     [
         model.id.to_string(),
         tokens(model.context_window),

@@ -113,6 +113,34 @@ fn a_mistake_in_the_config_is_located_and_mended_without_a_restart() {
 }
 
 #[test]
+fn a_setting_that_would_have_no_effect_is_pointed_out() {
+    let model = Model::start([]);
+    let complaint = |world: World| tenon(&world, "run go", "").stderr;
+    assert_has(complaint(using(CLAUDE, &model).config("effort = \"hgih\"")), "unknown value `hgih`");
+    assert_has(complaint(using(CLAUDE, &model).config("[providers.antropic]")), "meant for anthropic?");
+    assert_has(complaint(using(CLAUDE, &model).env("TENON_LOG", "verbose")), "TENON_LOG is ignored");
+    let own = format!("effort = \"deep\"\n[providers.openai2]\n[models.\"{GPT}\"]\nefforts = [\"deep\"]");
+    output(&using(GPT, &model).config(&own), "models openai");
+}
+
+#[test]
+fn a_mistaken_command_line_says_what_would_work() {
+    let model = Model::start([]);
+    let world = using(GPT, &model).env("OPENAI_COMPATIBLE_BASE_URL", "");
+    for (arguments, code, advice) in [
+        ("-m a/b run go", 2, "options go after the command"),
+        ("fix", 2, "tenon run"),
+        ("run --effort huge go", 2, "choose one of"),
+        ("logout antropic", 1, "Did you mean \"anthropic\"?"),
+        ("models openai-compatible", 1, "has no base URL"),
+    ] {
+        let finished = tenon(&world, arguments, "");
+        assert_has(&finished.stderr, advice);
+        assert_eq!(finished.code, code, "{arguments}");
+    }
+}
+
+#[test]
 fn a_provider_that_cannot_be_used_says_what_it_lacks() {
     let model = Model::start([]);
     for (id, base_url, complaint) in [

@@ -29,7 +29,7 @@ fn each_failure_comes_with_its_fix() {
     assert_fails(&signed_out(&model), "model", "Run `tenon login`");
     assert_fails(&signed_in().config("modle = 1"), "config", "did you mean `model`?");
     assert_fails(&signed_in().env("GEMINI_API_KEY", REVOKED_KEY), "key", "Check the key in GEMINI_API_KEY");
-    assert_fails(&signed_in().env("TENON_MODEL", "ollama/absent"), "model", "ollama pull");
+    assert_fails(&signed_in().env("TENON_MODEL", "ollama/absent"), "model", "ollama pull absent");
     assert_fails(&signed_in().config(&format!("fallback = [\"{GROK}\"]")), "fallback", "tenon login xai");
 
     let world = signed_in().file("plain", "");

@@ -31,7 +31,7 @@ fn a_prompt_that_does_not_fit_fails_and_is_never_cut_in_silence() {
 fn a_model_that_is_not_installed_is_to_be_pulled() {
     let model = Model::start([]);
     let world = using("ollama/absent", &model);
-    assert_has(open(&world).prompt("go").stop(), "model 'absent' not found. Get the model with `ollama pull`");
+    assert_has(open(&world).prompt("go").stop(), "model 'absent' not found. Get it with `ollama pull absent`");
 }
 
 #[test]

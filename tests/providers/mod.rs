@@ -1,6 +1,7 @@
 //! Wire formats, sign-in and the catalog.
 
 mod catalog;
+mod chat;
 mod configuration;
 mod conversation;
 mod doctor;

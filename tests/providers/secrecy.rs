@@ -70,12 +70,21 @@ fn the_model_cannot_read_the_stored_keys_and_a_broken_file_is_not_quoted() {
     tenon(&world, "login openai", &key);
     assert_eq!(open(&world).prompt("go").statuses(), ["failed"]);
 
-    for broken in [format!("[providers.openai]\napi_key = {key}"), format!("[providers]\nopenai = \"{key}\"")] {
+    for broken in [
+        format!("[providers.openai]\napi_key = {key}"),
+        format!("[providers]\nopenai = \"{key}\""),
+        format!("\nproviders = \"{key}\""),
+        format!("\n{key}=="),
+        format!("\nOPENAI_API_KEY = \"{key}\""),
+        format!("\n[openai]\napi_key = \"{key}\""),
+    ] {
         world.put(&world.home("credentials.toml"), broken);
         let complaint = tenon(&world, "run go", "").stderr;
         assert_has(&complaint, "credentials.toml:2");
         assert_lacks(&complaint, &key);
     }
+    output(&world, "logout");
+    assert!(!world.has(&world.home("credentials.toml")));
 }
 
 #[test]

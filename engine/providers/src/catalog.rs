@@ -37,9 +37,20 @@ struct Entry {
     limit: Limit,
     modalities: Modalities,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cost: Option<Price>,
+    cost: Option<Cost>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     reasoning_options: Vec<ReasoningOption>,
+}
+
+/// Unlike a [`Price`] in the configuration, it may have fields that tenon has no use for.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Cost {
+    input: f64,
+    output: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_read: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_write: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +102,12 @@ impl Catalog {
             info.context_window = entry.limit.input.unwrap_or(entry.limit.context);
             info.max_output = entry.limit.output.filter(|&tokens| tokens > 0);
             info.images = entry.modalities.input.iter().any(|kind| kind == "image");
-            info.price = entry.cost;
+            info.price = entry.cost.map(|Cost { input, output, cache_read, cache_write }| Price {
+                input,
+                output,
+                cache_read,
+                cache_write,
+            });
             info.efforts = match option("effort") {
                 Some(effort) => effort.values.iter().flatten().filter(|level| *level != "default").cloned().collect(),
                 None if takes_budget => ["low", "medium", "high"].map(String::from).into(),

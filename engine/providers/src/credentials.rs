@@ -6,38 +6,45 @@ use serde::Deserialize;
 use tenon_core::Home;
 use tenon_core::config::{self, ConfigError};
 
+const SHAPE: &str =
+    "expected [providers.NAME], and below it api_key = \"KEY\". Mend the file, or clear it with `tenon logout`.";
+
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Credentials {
     providers: BTreeMap<String, Entry>,
 }
 
-/// Untagged only for the sake of its error, which would otherwise quote a key that is in the wrong place.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a table with api_key = \"KEY\" in it")]
-enum Entry {
-    Key { api_key: String },
+#[serde(deny_unknown_fields)]
+struct Entry {
+    api_key: String,
 }
 
 impl Credentials {
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        config::read(&home.credentials())
+        config::read_secret(&home.credentials(), SHAPE)
     }
 
     pub fn store(home: &Home, provider: &str, key: &str) -> Result<(), ConfigError> {
         // Indexing below is safe only on a file of the right shape.
         Self::load(home)?;
         config::edit(&home.credentials(), |document| {
-            let mut implicit = toml_edit::Table::new();
-            implicit.set_implicit(true);
-            let providers = document["providers"].or_insert(implicit.into());
-            providers[provider].or_insert(toml_edit::table())["api_key"] = key.into();
+            config::provider_table(document, provider)["api_key"] = key.into();
         })
     }
 
     /// Removes one provider's key, or all keys. Returns the providers that had one.
     pub fn remove(home: &Home, provider: Option<&str>) -> Result<Vec<String>, ConfigError> {
-        let stored = Self::load(home)?.providers.into_keys();
+        let stored = match Self::load(home) {
+            // Removing every key needs no understanding of the file.
+            Err(_) if provider.is_none() => {
+                let path = home.credentials();
+                std::fs::remove_file(&path).map_err(|error| ConfigError::new(path.display(), error))?;
+                return Ok(vec!["every provider".into()]);
+            }
+            loaded => loaded?.providers.into_keys(),
+        };
         let removed: Vec<_> = stored.filter(|id| provider.is_none_or(|provider| provider == id)).collect();
         if !removed.is_empty() {
             config::edit(&home.credentials(), |document| {
@@ -50,8 +57,7 @@ impl Credentials {
     }
 
     pub(crate) fn key(&self, provider: &str) -> Option<String> {
-        let Entry::Key { api_key } = self.providers.get(provider)?;
-        Some(api_key.trim().to_owned()).filter(|key| !key.is_empty())
+        Some(self.providers.get(provider)?.api_key.trim().to_owned()).filter(|key| !key.is_empty())
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = String> {

@@ -23,6 +23,8 @@ const LOCAL_IDLE_LIMIT: Duration = Duration::from_secs(600);
 pub enum KeySource {
     Environment,
     Stored,
+    /// Given at sign-in, and not stored yet.
+    Offered,
 }
 
 /// A provider's settings, which may be incomplete.
@@ -42,7 +44,7 @@ pub struct Provider {
 impl Provider {
     pub(crate) fn new(id: &str, config: &Config, credentials: &Credentials) -> Self {
         let (preset, own) = (presets::find(id), config.providers.get(id));
-        let named_variable = own.and_then(|own| own.api_key_env.clone());
+        let named_variable = own.and_then(|own| Some(own.api_key_env.as_ref()?.0.clone()));
         let needs_key = named_variable.is_some() || preset.is_some_and(|preset| preset.default_model.is_some());
         let key_variable = named_variable.unwrap_or_else(|| variable_name(id, "API_KEY"));
         let key = variable(&key_variable).map(|key| (key, KeySource::Environment));
@@ -67,6 +69,14 @@ impl Provider {
         self.needs_key
     }
 
+    pub fn has_base_url(&self) -> bool {
+        self.base_url.is_some()
+    }
+
+    pub fn note(&self) -> &'static str {
+        self.preset.map_or("from your configuration", |preset| preset.note)
+    }
+
     pub fn key_source(&self) -> Option<KeySource> {
         self.key.as_ref().map(|(_, source)| *source)
     }
@@ -82,7 +92,7 @@ impl Provider {
 
     /// The same provider with a key that is not stored yet.
     pub fn with_key(&self, key: &str) -> Self {
-        Self { key: Some((key.into(), KeySource::Stored)), ..self.clone() }
+        Self { key: Some((key.into(), KeySource::Offered)), ..self.clone() }
     }
 
     pub(crate) fn list_secrets(self, secrets: &mut Secrets) {

@@ -90,6 +90,9 @@ impl Endpoint {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| whole.contains(phrase));
         let code = status.filter(|status| *status != 200).or_else(|| error["code"].as_u64()?.try_into().ok());
 
+        let words = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+        let words = text::one_line(&words.map_or_else(|| error.to_string(), str::to_owned), 600);
+
         let (fault, advice) = match code {
             _ if code == Some(401) || says(BAD_KEY) => (Fault::SignIn, self.key_advice()),
             _ if code == Some(402) || says(SPENT) => {
@@ -101,7 +104,8 @@ impl Endpoint {
                 (Fault::Rejected, "Start a new session, or use a model with a larger window.".into())
             }
             Some(404) if self.wire == WireFormat::Ollama => {
-                (Fault::Rejected, "Get the model with `ollama pull`.".into())
+                let model = words.split(['\'', '"']).nth(1).unwrap_or("MODEL");
+                (Fault::Rejected, format!("Get it with `ollama pull {model}`."))
             }
             Some(404) => (Fault::Rejected, format!("Check the model's name (`tenon models {id}`) and the base URL.")),
             Some(403) => (Fault::Rejected, "Check that this key may use this model.".into()),
@@ -110,8 +114,6 @@ impl Endpoint {
             None if status.is_some() => (Fault::Rejected, "That is not a stream of events: check the base URL.".into()),
             None => (Fault::Transient { retry_after }, String::new()),
         };
-        let words = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
-        let words = text::one_line(&words.map_or_else(|| error.to_string(), str::to_owned), 600);
         // OpenRouter wraps the words of the provider behind it.
         let inner = error["metadata"]["raw"].as_str().map(|raw| format!(" ({})", text::one_line(raw, 400)));
         let what = status.map_or("reported an error".into(), |status| format!("answered {status}"));
@@ -122,6 +124,7 @@ impl Endpoint {
     fn key_advice(&self) -> String {
         match self.key_source {
             Some(KeySource::Environment) => format!("Check the key in {}.", self.key_variable),
+            Some(KeySource::Offered) => String::new(),
             Some(KeySource::Stored) => format!("Run `tenon login {}` in a terminal.", self.id),
             None => {
                 format!("No key is set. Run `tenon login {}` in a terminal, or set {}.", self.id, self.key_variable)

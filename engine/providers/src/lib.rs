@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use tenon_core::config::{ConfigError, WireFormat};
 use tenon_core::model::{Fault, Model, ModelError, ModelId, ModelInfo, Secrets};
-use tenon_core::{Config, Home, Models};
+use tenon_core::{Config, Home, Models, text};
 
 use self::catalog::Catalog;
 pub use self::credentials::Credentials;
@@ -51,15 +51,17 @@ impl Providers {
 
     pub fn provider(&self, id: &str, config: &Config) -> Result<Provider, ModelError> {
         if provider_ids(config).any(|known| known == id) {
+            check_spelling(id, config)?;
             return Ok(Provider::new(id, config, &self.credentials()?));
         }
-        let advice = match tenon_core::text::nearest(id, provider_ids(config)) {
-            Some(nearest) => format!("Did you mean \"{nearest}\"?"),
-            None => {
-                format!("Use one of {}, or add [providers.{id}].", provider_ids(config).collect::<Vec<_>>().join(", "))
-            }
+        let known = provider_ids(config).collect::<Vec<_>>().join(", ");
+        let message = match text::nearest(id, provider_ids(config)) {
+            // A word this long may be a key, typed where the name goes.
+            _ if id.len() >= 20 => format!("There is no provider of that name. Use one of {known}."),
+            Some(nearest) => format!("There is no provider \"{id}\". Did you mean \"{nearest}\"?"),
+            None => format!("There is no provider \"{id}\". Use one of {known}, or add [providers.{id}]."),
         };
-        Err(ModelError::new(Fault::Rejected, format!("There is no provider \"{id}\". {advice}")))
+        Err(ModelError::new(Fault::Rejected, message))
     }
 
     /// What is known of a provider's models without asking it, newest first.
@@ -85,7 +87,8 @@ impl Providers {
         signed_in.into_iter().find_map(|provider| provider.default_model()).ok_or_else(|| {
             let message = format!(
                 "No model is set up. Run `tenon login` in a terminal, or set a key such as ANTHROPIC_API_KEY, or name a \
-                 model with TENON_MODEL=provider/model or model = \"provider/model\" in {}.",
+                 model with TENON_MODEL=provider/model or model = \"provider/model\" in {}. For a local \
+                 server such as Ollama, `tenon models` lists what it has.",
                 self.home.config().display()
             );
             ModelError::new(Fault::SignIn, message)
@@ -96,6 +99,22 @@ impl Providers {
 fn provider_ids(config: &Config) -> impl Iterator<Item = &str> {
     let custom = config.providers.keys().map(String::as_str).filter(|id| presets::find(id).is_none());
     presets::ALL.iter().map(|preset| preset.id).chain(custom)
+}
+
+/// A misspelt table would pass for a new provider, while requests went to the built-in address that it was to replace.
+fn check_spelling(id: &str, config: &Config) -> Result<(), ModelError> {
+    let is_meant = |name: &str| {
+        name.len().abs_diff(id.len()) <= 1
+            && !name.starts_with(id)
+            && text::nearest(&name.to_lowercase(), presets::ALL.iter().map(|preset| preset.id)) == Some(id)
+    };
+    match config.providers.iter().find(|(name, own)| own.wire.is_none() && is_meant(name)) {
+        Some((name, _)) if !config.providers.contains_key(id) => Err(ModelError::new(
+            Fault::Rejected,
+            format!("Is [providers.{name}] meant for {id}? Rename it, or set its `wire` if it is another provider."),
+        )),
+        _ => Ok(()),
+    }
 }
 
 impl Models for Providers {

@@ -18,7 +18,7 @@ pub enum Answer {
 impl From<rustyline::Result<String>> for Answer {
     fn from(read: rustyline::Result<String>) -> Self {
         match read {
-            Ok(line) => Self::Line(line.trim().into()),
+            Ok(line) => Self::Line(line),
             Err(ReadlineError::Interrupted) => Self::Interrupted,
             Err(_) => Self::End,
         }
@@ -29,10 +29,16 @@ pub fn can_ask() -> bool {
     io::stderr().is_terminal() && (io::stdin().is_terminal() || std::fs::File::open("/dev/tty").is_ok())
 }
 
+/// The answer is trimmed.
 pub async fn ask(prompt: &str) -> Answer {
+    // What was typed before the question appeared is no answer to it.
+    #[cfg(unix)]
+    if let Ok(terminal) = std::fs::File::open("/dev/tty") {
+        let _ = rustix::termios::tcflush(terminal, rustix::termios::QueueSelector::IFlush);
+    }
     let (prompt, config) = (prompt.to_owned(), Config::builder().behavior(Behavior::PreferTerm).build());
     let read = tokio::task::spawn_blocking(move || DefaultEditor::with_config(config)?.readline(&prompt));
-    read.await.map_or(Answer::End, Answer::from)
+    read.await.map_or(Answer::End, |read| read.map(|line| line.trim().to_owned()).into())
 }
 
 pub async fn confirm(question: &str, default: bool) -> bool {
@@ -43,14 +49,14 @@ pub async fn confirm(question: &str, default: bool) -> bool {
     }
 }
 
-/// Lists `items`, and takes a number or a name. An empty answer takes the first.
+/// Lists `items`, and takes a number or an item's first word. An empty answer takes the first.
 pub async fn choose<T: Display>(what: &str, mut items: Vec<T>) -> Result<T> {
     items.iter().enumerate().for_each(|(index, item)| eprintln!("{:>4}  {item}", index + 1));
     loop {
         let Answer::Line(line) = ask(&format!("{what} [1]: ")).await else { bail!("nothing was chosen") };
         let by_number =
             if line.is_empty() { Some(0) } else { line.parse::<usize>().ok().and_then(|n| n.checked_sub(1)) };
-        match by_number.or_else(|| items.iter().position(|item| item.to_string() == line)) {
+        match by_number.or_else(|| items.iter().position(|item| item.to_string().split(' ').next() == Some(&line))) {
             Some(index) if index < items.len() => return Ok(items.swap_remove(index)),
             _ => eprintln!("Type a number from 1 to {}, or a name from the list.", items.len()),
         }

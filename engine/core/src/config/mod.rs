@@ -5,11 +5,12 @@ mod file;
 use std::collections::BTreeMap;
 use std::env;
 use std::num::NonZero;
+use std::path::Path;
 
 use serde::Deserialize;
 use url::Url;
 
-pub use self::file::{ConfigError, edit, read, set};
+pub use self::file::{ConfigError, edit, provider_table, read, read_secret, set};
 use crate::gate::Rules;
 use crate::model::{ModelId, Price};
 use crate::options::Approval;
@@ -88,10 +89,26 @@ pub struct ModelConfig {
 pub struct ProviderConfig {
     pub wire: Option<WireFormat>,
     pub base_url: Option<Url>,
-    pub api_key_env: Option<String>,
+    pub api_key_env: Option<VariableName>,
     pub headers: BTreeMap<String, String>,
     /// How long the provider may stay silent in the middle of a request.
     pub idle_seconds: Option<NonZero<u64>>,
+}
+
+/// Errors print this name, so a key pasted in its place must not pass for one.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct VariableName(pub String);
+
+impl TryFrom<String> for VariableName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        match !name.is_empty() && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_')) {
+            true => Ok(Self(name)),
+            false => Err("give a variable's name in capitals, such as MY_KEY; `tenon login` stores a key itself"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -107,7 +124,7 @@ pub enum WireFormat {
 impl Config {
     /// The home's `config.toml`, overridden by the environment.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
-        read::<Self>(&home.config())?.with_environment()
+        read::<Self>(&home.config())?.checked(&home.config())?.with_environment()
     }
 
     /// The same, with a trusted project's own file in between, and the rules saved for it.
@@ -120,10 +137,26 @@ impl Config {
             merge(&mut merged, file::parse(&path, &source)?, false);
             config = Self::deserialize(merged)
                 .map_err(|error| ConfigError::new(path.display(), error.message()))?
+                .checked(&path)?
                 .with_environment()?;
         }
         config.permissions.allow.extend_from_slice(&project.allowed);
         Ok(config)
+    }
+
+    /// A model passes over an effort that it lacks, so one that no model has would never be noticed.
+    fn checked(self, path: &Path) -> Result<Self, ConfigError> {
+        const USUAL: [&str; 9] = ["default", "none", "on", "minimal", "low", "medium", "high", "xhigh", "max"];
+        let mut listed = self.models.values().flat_map(|model| model.efforts.iter().flatten());
+        if let Some(effort) = &self.effort
+            && !USUAL.contains(&effort.as_str())
+            && !listed.any(|level| level == effort)
+        {
+            let usual = USUAL.join(", ");
+            let cause = format!("`effort`: unknown value `{effort}`; use one of {usual}, or of a model's `efforts`");
+            return Err(ConfigError::new(path.display(), cause));
+        }
+        Ok(self)
     }
 
     fn with_environment(mut self) -> Result<Self, ConfigError> {
