@@ -9,8 +9,17 @@ const NETWORK_FAILURES: &[&str] = &[
     "eai_again", "econnrefused", "enetunreach", "enotfound", "failed to connect", "name or service not known",
     "name resolution", "network is unreachable", "no such host", "nodename nor servname",
 ];
-const WRITE_FAILURES: &[&str] = &["device or resource busy", "erofs", "read-only file system"];
-const DENIALS: &[&str] = &["eacces", "eperm", "operation not permitted", "permission denied"];
+const WRITE_FAILURES: &[&str] =
+    &["device or resource busy", "ebusy", "erofs", "could not write config file", "read-only file system"];
+/// The last two are what git says of a hidden file.
+const DENIALS: &[&str] = &[
+    "eacces",
+    "eperm",
+    "operation not permitted",
+    "permission denied",
+    "can only add regular files",
+    "unsupported file type",
+];
 const ABSENCES: &[&str] = &["can't open", "cannot open", "does not exist", "enoent", "no such file", "not found"];
 
 /// A pipeline can hide a failure behind exit code 0, so then the signs that name a path still count.

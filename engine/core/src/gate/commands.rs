@@ -46,6 +46,10 @@ pub(super) fn files_read_by(command: &SimpleCommand) -> Option<Vec<&str>> {
         let known = |option: &&str| {
             GIT_OPTIONS.contains(&option.split_once('=').map_or(option, |(name, _)| name)) || only_has(option, "")
         };
+        // Given two folders, it prints every file in them, secrets included.
+        if operands.len() == 3 && operands[0] == "diff" {
+            return None;
+        }
         // `HEAD:.env` names a file too.
         let files = operands.iter().skip(1).map(|operand| operand.rsplit(':').next().unwrap_or(operand));
         return (GIT_READERS.contains(arguments.first()?) && options.iter().all(known)).then(|| files.collect());
@@ -72,9 +76,16 @@ mod tests {
 
     #[test]
     fn options_that_write_recurse_or_run_something_are_not_read_only() {
-        for line in
-            ["sort -o a b", "grep -r key .", "git diff --output=a", "git -c a=b log", "git push", "cat *", "./ls"]
-        {
+        for line in [
+            "sort -o a b",
+            "grep -r key .",
+            "git diff --output=a",
+            "git -c a=b log",
+            "git push",
+            "git diff a b",
+            "cat *",
+            "./ls",
+        ] {
             assert_eq!(files(line), None, "{line}");
         }
     }

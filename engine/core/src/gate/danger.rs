@@ -54,17 +54,27 @@ impl Programs {
             }
             "command" if position(|word| word == "-v" || word == "-V") == Some(0) => {}
             "find" | "fd" => {
-                let starts_command =
-                    |word: &Word| matches!(word.literal(), Some("-exec" | "-execdir" | "-ok" | "-x" | "-X" | "--exec"));
+                let starts_command = |word: &Word| {
+                    matches!(
+                        word.literal(),
+                        Some("-exec" | "-execdir" | "-ok" | "-okdir" | "-x" | "-X" | "--exec" | "--exec-batch")
+                    )
+                };
                 arguments.split(starts_command).skip(1).for_each(|command| self.add(command, depth));
             }
             _ if SHELLS.contains(&program) => {
-                let operand = arguments.iter().position(|word| !word.literal().is_some_and(is_shell_option));
-                match (position(|word| !word.starts_with("--") && word.starts_with('-') && word.contains('c')), operand)
-                {
-                    (Some(_), Some(text)) => self.add_text(&arguments[text..=text], depth),
+                let (options, operands) = arguments.split_at(count_shell_options(arguments));
+                let has = |letter| {
+                    let mut short = options.iter().filter_map(Word::literal).filter(|word| !word.starts_with("--"));
+                    short.any(|word| word.starts_with('-') && word.contains(letter))
+                };
+                match operands.first() {
+                    Some(text) if has('c') => self.add_text(std::slice::from_ref(text), depth),
                     // A script file is a program like any other. Without one, the shell runs its input.
-                    _ => self.understood &= operand.is_some() || position(|word| word == "--version").is_some(),
+                    Some(file) => {
+                        self.understood &= !has('s') && file.literal().is_some_and(|file| !file.starts_with("/dev/"))
+                    }
+                    None => self.understood &= position(|word| word == "--version").is_some(),
                 }
             }
             _ if WRAPPERS.contains(&program) => {
@@ -76,10 +86,16 @@ impl Programs {
                     .position(|word| !word.literal().is_some_and(is_setting))
                     .unwrap_or(arguments.len());
                 for start in (first..arguments.len())
-                    .take(8)
+                    .take(16)
                     .filter(|&start| start == first || arguments[start].literal().is_some())
                 {
                     self.add(&arguments[start..], depth);
+                    // These hand a quoted command to a shell.
+                    if matches!(program, "flock" | "parallel")
+                        && arguments[start].literal().is_some_and(|word| word.contains(' '))
+                    {
+                        self.add_text(&arguments[start..=start], depth);
+                    }
                 }
             }
             _ => {}
@@ -101,8 +117,14 @@ impl Script {
     }
 }
 
-fn is_shell_option(word: &str) -> bool {
-    word.starts_with(['-', '+']) || word == "pipefail"
+/// How many of a shell's `arguments` come before its script.
+fn count_shell_options(arguments: &[Word]) -> usize {
+    let mut count = 0;
+    while let Some(option) = arguments.get(count).and_then(Word::literal).filter(|word| word.starts_with(['-', '+'])) {
+        let takes_value = !option.starts_with("--") && option.ends_with(['o', 'O']) || option.ends_with("file");
+        count += 1 + usize::from(takes_value);
+    }
+    count.min(arguments.len())
 }
 
 /// Why `programs` could lose the user's work, as a clause.
@@ -142,10 +164,12 @@ fn git_discards(mut arguments: &[&str]) -> bool {
         "branch" => letter('D') || forced,
         // Without `-b`, git alone knows whether an operand is a branch or a file to overwrite.
         "checkout" => {
-            forced
-                || has(&["--"])
-                || !has(&["-b"]) && (rest.len() > 1 || rest.iter().any(|word| word.is_empty() || word.contains('.')))
+            let operands: Vec<_> = rest.iter().filter(|word| !word.starts_with('-')).collect();
+            let names_files = operands.len() > 1
+                || operands.iter().any(|word| word.is_empty() || word.contains('.') || word.ends_with('/'));
+            forced || has(&["--", "-B", "--ours", "--theirs"]) || !has(&["-b"]) && names_files
         }
+        "checkout-index" => forced,
         "clean" => !letter('n') && !has(&["--dry-run"]),
         "gc" => rest.iter().any(|word| word.starts_with("--prune")),
         "push" => {
@@ -154,12 +178,14 @@ fn git_discards(mut arguments: &[&str]) -> bool {
                 || has(&["--delete", "--mirror"])
                 || rest.iter().any(|word| word.starts_with(['+', ':']))
         }
+        "read-tree" => has(&["--reset"]),
         "reflog" => has(&["delete", "expire"]),
         "reset" => has(&["--hard", "--merge"]),
         "restore" => !has(&["--staged"]) || has(&["--worktree", "-W"]),
         "rm" => !has(&["--cached"]),
         "stash" => has(&["clear", "drop"]),
-        "switch" => forced || has(&["--discard-changes"]),
+        "submodule" => forced || has(&["foreach"]),
+        "switch" => forced || has(&["-C", "--discard-changes"]),
         "update-ref" => letter('d'),
         "worktree" => has(&["remove"]) && forced,
         _ => false,
@@ -185,13 +211,24 @@ mod tests {
             "/bin/rm a", "ls && \\rm a", "echo $(rm a)", "ls | xargs -n 1 rm", "timeout 5 env A=1 rm a", "eval 'rm a'",
             "bash -euo pipefail -c 'true; rm a'", "find . -exec rm {} +", "find . -delete", "f() { rm a; }; f",
             "git -C x reset --hard", "git clean -fd", "git checkout -- a", "git checkout .", "git push origin +main",
+            "bash -o errexit -c 'rm a'", "flock lock -c 'rm a'", "xargs -I{} rm {}", "git checkout src/",
         ];
         lines.iter().for_each(|line| assert_eq!(reading(line), "destructive", "{line}"));
     }
 
     #[test]
     fn what_could_run_anything_is_not_understood() {
-        for line in ["$tool a", "eval \"$x\"", "sh -c \"$x\"", "cat x | sh", "env $tool", "echo 'open", "r* a"] {
+        for line in [
+            "$tool a",
+            "eval \"$x\"",
+            "sh -c \"$x\"",
+            "cat x | sh",
+            "cat x | sh -s a",
+            "bash <(cat x)",
+            "env $tool",
+            "echo 'open",
+            "r* a",
+        ] {
             assert_eq!(reading(line), "unknown", "{line}");
         }
     }
@@ -202,6 +239,7 @@ mod tests {
         let lines = [
             "A=1 timeout 60 cargo test $name 2>&1 | tail", "for f in *.rs; do wc -l \"$f\"; done", "bash build.sh",
             "git checkout -b fix/a.b", "git checkout main", "git restore --staged a", "grep rm a", "command -v rm",
+            "git checkout -q main", "ls | xargs -I{} wc {}", "bash build.sh -c rm",
         ];
         lines.iter().for_each(|line| assert_eq!(reading(line), "ordinary", "{line}"));
     }

@@ -22,7 +22,7 @@ pub(crate) struct PathPattern {
 
 impl PathPattern {
     pub fn matches(&self, path: &Path, cwd: &Path) -> bool {
-        if self.source == "/**" {
+        if self.glob.glob() == "/**" {
             return true;
         }
         let absolute = Path::new(self.glob.glob()).has_root();
@@ -42,7 +42,11 @@ impl PathPattern {
 
     /// The one path that it covers, if it has no wildcard.
     pub fn literal(&self) -> Option<&str> {
-        Some(self.glob.glob().trim_end_matches("/**")).filter(|path| !path.contains(['*', '?', '[', '{']))
+        let path = match self.glob.glob() {
+            "**" => "",
+            glob => glob.trim_end_matches("/**"),
+        };
+        Some(path).filter(|path| !path.contains(['*', '?', '[', '{']))
     }
 }
 
@@ -53,9 +57,10 @@ impl FromStr for PathPattern {
         if source.is_empty() || source.split('/').any(|part| part == "..") {
             return Err(format!("\"{source}\" can match nothing: write a path without `..`, such as src/**"));
         }
-        let pattern = match (source.strip_prefix("~/"), std::env::home_dir()) {
+        let pattern = match (source.strip_prefix("~/").or((source == "~").then_some("")), std::env::home_dir()) {
             (Some(rest), Some(home)) => format!("{}/{rest}", globset::escape(&home.to_string_lossy())),
-            _ if source == "." => "**".into(),
+            _ if source == "/" => "/**".into(),
+            _ if source == "." || source == "./" => "**".into(),
             _ => source.strip_prefix("./").unwrap_or(source).into(),
         };
         let glob = GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
@@ -200,7 +205,8 @@ mod tests {
         assert!(matches("**", "/w/a/b") && matches("**", "/w") && !matches("**", "/etc/passwd"));
         assert!(matches("src/**", "/w/src") && matches("src", "/w/src/a/b") && !matches("src", "/w/srcs"));
         assert!(matches("*.md", "/w/a.md") && !matches("*.md", "/w/docs/a.md"));
-        assert!(matches("/etc/*", "/etc/hosts"));
+        assert!(matches("/etc/*", "/etc/hosts") && matches("/", "/etc/hosts"));
+        assert!(std::env::home_dir().is_none_or(|home| matches("~", &home.join("a").to_string_lossy())));
     }
 
     #[test]

@@ -18,6 +18,7 @@ const SECRETS_IN_USER_HOME: &[&str] = &[
     ".aws", ".azure", ".cargo/credentials.toml", ".config/gcloud", ".config/gh", ".docker/config.json", ".gnupg",
     ".config/git/credentials", ".gradle/gradle.properties", ".kube", ".m2/settings.xml", ".npmrc", ".ssh",
 ];
+const LINKABLE_CONTROLS: &[&str] = &[".git", ".git/config", ".git/hooks", ".mcp.json", ".tenon", ".tenon/config.toml"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
@@ -38,6 +39,8 @@ pub(crate) struct Places {
     pub home: PathBuf,
     pub skills: PathBuf,
     pub user_secrets: Vec<PathBuf>,
+    /// Where the workspace's control files really are, for those that are links.
+    pub linked_controls: Vec<PathBuf>,
     /// The workspace's roots, then the temp folder.
     open: Vec<PathBuf>,
 }
@@ -47,7 +50,9 @@ impl Places {
         let resolve = |path: PathBuf| follow_links(&path).unwrap_or(path);
         let in_user_home = |name| Some(resolve(std::env::home_dir()?.join(name)));
         let temp = resolve(std::env::temp_dir());
+        let controls = workspace.roots().flat_map(|root| LINKABLE_CONTROLS.iter().map(|name| root.join(name)));
         Self {
+            linked_controls: controls.filter(|path| path.is_symlink()).map(resolve).collect(),
             sealed: Home::SEALED.iter().map(|name| resolve(home.path().join(name))).collect(),
             config: resolve(home.config()),
             home: resolve(home.path().into()),
@@ -71,7 +76,8 @@ impl Places {
             // The rest of the home instructs every later session, wherever the home happens to lie.
             Place::Outside
         } else if let Some(inside) = root.and_then(|root| path.strip_prefix(root).ok()) {
-            if inside.iter().any(is_control_name) { Place::Control } else { Place::Open }
+            let is_linked = self.linked_controls.iter().any(|control| within(path, control));
+            if is_linked || inside.iter().any(is_control_name) { Place::Control } else { Place::Open }
         } else {
             Place::Outside
         }

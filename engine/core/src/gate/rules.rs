@@ -1,9 +1,10 @@
 //! The user's `allow`, `ask` and `deny` rules. A rule that allows is read strictly, and the others generously.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
 use super::danger::Programs;
@@ -25,8 +26,7 @@ pub struct Rules {
 }
 
 /// `kind(pattern)`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug)]
 pub struct Rule {
     pub(super) source: String,
     subject: Subject,
@@ -181,6 +181,27 @@ impl FromStr for Rule {
             }
         };
         Ok(Self { source: source.trim().into(), subject })
+    }
+}
+
+/// Not by `try_from`, whose errors get the line of the whole list.
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+
+        impl de::Visitor<'_> for Text {
+            type Value = Rule;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a rule in quotes")
+            }
+
+            fn visit_str<E: de::Error>(self, source: &str) -> Result<Rule, E> {
+                source.parse().map_err(E::custom)
+            }
+        }
+
+        deserializer.deserialize_str(Text)
     }
 }
 

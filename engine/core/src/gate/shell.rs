@@ -126,7 +126,15 @@ fn literal(node: Node<'_>, source: &str) -> Option<String> {
     match node.kind() {
         // `{}` alone is no expansion, though the grammar splits it in two.
         _ if text == "{}" => Some(text.into()),
-        "command_name" | "concatenation" => node.children(&mut cursor).map(|part| literal(part, source)).collect(),
+        "command_name" | "concatenation" => {
+            // Braces expand only round a list or a range.
+            let is_inert = |part: &str| matches!(part, "{" | "}") && !text.contains(',') && !text.contains("..");
+            let part_of = |part: Node<'_>| match &source[part.byte_range()] {
+                brace if is_inert(brace) => Some(brace.into()),
+                _ => literal(part, source),
+            };
+            node.children(&mut cursor).map(part_of).collect()
+        }
         "number" if node.named_child_count() == 0 => Some(text.into()),
         "raw_string" => Some(text.strip_prefix('\'')?.strip_suffix('\'')?.into()),
         "string" if node.named_children(&mut cursor).all(|part| part.kind() == "string_content") => {

@@ -23,9 +23,9 @@ pub(super) fn folders(dot_git: &Path) -> Vec<PathBuf> {
     if dot_git.is_dir() {
         return vec![dot_git.into()];
     }
-    let own = pointer(dot_git, "gitdir:");
-    let common = own.as_ref().and_then(|own| pointer(&own.join("commondir"), ""));
-    own.into_iter().chain(common).collect()
+    let Some(own) = pointer(dot_git, "gitdir:") else { return vec![] };
+    let common = pointer(&own.join("commondir"), "").filter(|common| own.starts_with(common));
+    [own].into_iter().chain(common).collect()
 }
 
 /// Those of `folder`, its worktrees and its submodules. They need not exist.

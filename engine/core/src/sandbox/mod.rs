@@ -7,9 +7,9 @@ mod plan;
 #[cfg(any(target_os = "macos", test))]
 pub(crate) mod seatbelt;
 mod survey;
+mod sweep;
 mod toolchains;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -45,11 +45,13 @@ pub(crate) enum Access {
 /// One command's view of the machine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Confinement {
-    /// Resolved paths that exist, each after its parents. The nearest one above a path decides its access, and a
+    /// Resolved paths that exist, sorted, so each after its parents. The nearest one above a path decides its access, and a
     /// path with none is hidden. None of them can be renamed or removed from inside.
     pub layers: Vec<(PathBuf, Access)>,
     /// Other names of layers, such as `/bin` for `/usr/bin`.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// Folders and links on the way to a layer. They stay in place, or the next command would not find what to protect.
+    pub pinned: Vec<PathBuf>,
     /// Protected paths that do not exist yet, and so cannot be layers.
     pub reserved: Vec<PathBuf>,
     pub network: bool,
@@ -64,22 +66,11 @@ impl Confinement {
     }
 
     pub fn access(&self, path: &Path) -> Access {
-        self.layers.iter().rfind(|(layer, _)| path.starts_with(layer)).map_or(Access::Hidden, |(_, access)| *access)
+        self.layer_of(path).map_or(Access::Hidden, |(_, access)| *access)
     }
 
-    /// Moves aside whatever a command created at a reserved path, and says so. Nothing is deleted.
-    pub fn sweep(&self) -> Vec<String> {
-        let created =
-            self.reserved.iter().filter(|path| path.symlink_metadata().is_ok() && !git::is_inert_repository(path));
-        let set_aside = |path: &PathBuf| {
-            let aside =
-                path.with_added_extension(format!("blocked-{}", &uuid::Uuid::new_v4().simple().to_string()[..6]));
-            let outcome = match fs::rename(path, &aside) {
-                Ok(()) => format!("it was moved to {}", aside.display()),
-                Err(error) => format!("it could not be moved aside: {error}"),
-            };
-            format!("The sandbox does not let a command create {}; {outcome}.", path.display())
-        };
-        created.map(set_aside).collect()
+    fn layer_of(&self, path: &Path) -> Option<&(PathBuf, Access)> {
+        let find = |folder: &Path| self.layers.binary_search_by(|(layer, _)| layer.as_path().cmp(folder)).ok();
+        path.ancestors().find_map(find).map(|index| &self.layers[index])
     }
 }

@@ -26,6 +26,10 @@ pub(crate) fn prefix(confinement: &Confinement) -> Vec<String> {
             }
         };
     }
+    for (index, path) in confinement.pinned.iter().enumerate() {
+        argv.push(format!("-DF{index}={}", path.display()));
+        profile += &format!("(deny file-write-unlink (literal (param \"F{index}\")))\n");
+    }
     argv.extend(["-p".into(), profile, "--".into()]);
     argv
 }

@@ -7,9 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::Access;
+#[cfg(target_os = "linux")]
+use super::linux::Watcher;
 use crate::gate::Rules;
 
 const MAX_FOLDERS: usize = 200_000;
+/// Fewer are quickly looked at, and not worth the user's watches.
+const MIN_WATCHED_FOLDERS: usize = 500;
 /// A change within this time of the last may leave a folder's timestamp as it was.
 const TIMESTAMP_GRAIN: Duration = Duration::from_secs(2);
 /// Installed packages: large, and full of certificates and test keys that programs need.
@@ -18,14 +22,18 @@ const DEPENDENCY_FOLDERS: &[&str] = &["__pycache__", "node_modules", "site-packa
 #[derive(Default)]
 pub(crate) struct Survey {
     rules: Arc<Rules>,
-    listings: HashMap<PathBuf, Listing>,
+    roots: HashMap<PathBuf, Listing>,
+    /// How many folders the last survey met.
+    size: usize,
+    watcher: Option<Watcher>,
 }
 
 #[derive(Default)]
 struct Listing {
     /// `None` if the folder was changed too lately for its timestamp to be relied on.
     changed: Option<SystemTime>,
-    folders: Vec<PathBuf>,
+    watch: Option<i32>,
+    folders: Vec<(PathBuf, Listing)>,
     protected: Vec<(PathBuf, Access)>,
 }
 
@@ -37,24 +45,87 @@ impl Survey {
         rules: &Arc<Rules>,
         limit: impl Fn(&Path) -> Option<Access>,
     ) -> Result<Vec<(PathBuf, Access)>, String> {
-        let mut known = std::mem::take(&mut self.listings);
         if std::mem::replace(&mut self.rules, rules.clone()) != *rules {
-            known.clear();
+            self.roots.clear();
         }
-        let (mut pending, mut protected) = (roots.map(Path::to_owned).collect::<Vec<_>>(), vec![]);
-        while let Some(folder) = pending.pop() {
-            if self.listings.len() == MAX_FOLDERS {
+        let mut roots: Vec<_> = roots.collect();
+        roots.sort_unstable();
+        roots.dedup();
+        for root in &roots {
+            self.roots.entry(root.to_path_buf()).or_default();
+        }
+        self.roots.retain(|root, _| roots.contains(&root.as_path()));
+        if self.watcher.is_none() && self.size >= MIN_WATCHED_FOLDERS {
+            self.watcher = Watcher::new();
+        }
+        let stirred = self.watcher.as_mut().and_then(Watcher::stirred);
+
+        // The flag says that the path may have come to mean another folder than the one watched.
+        let mut pending: Vec<_> = self.roots.iter_mut().map(|(root, listing)| (root, listing, true)).collect();
+        let mut protected = vec![];
+        self.size = 0;
+        while let Some((folder, listing, may_be_replaced)) = pending.pop() {
+            self.size += 1;
+            if self.size > MAX_FOLDERS {
+                // News has been taken that the remaining folders will not hear.
+                *self = Self::default();
                 return Err(format!("the workspace has over {MAX_FOLDERS} folders, too many to check for secrets"));
             }
-            let changed = fs::metadata(&folder).ok().and_then(|metadata| change_time(&metadata));
-            let listing =
-                known.remove(&folder).filter(|listing| listing.changed.is_some() && listing.changed == changed);
-            let listing = listing.unwrap_or_else(|| list(&folder, changed, &limit));
-            pending.extend_from_slice(&listing.folders);
+            let is_quiet =
+                matches!((&stirred, listing.watch), (Some(stirred), Some(watch)) if !stirred.contains(&watch));
+            let mut is_new = false;
+            if may_be_replaced || !is_quiet {
+                // Watched before it is read, so that no change falls in between.
+                let watch = self.watcher.as_mut().and_then(|watcher| watcher.watch(folder));
+                is_new = listing.watch != watch || !is_quiet;
+                if is_new {
+                    // Two folders can have the same timestamp.
+                    listing.changed.take_if(|_| listing.watch.is_some() && listing.watch != watch);
+                    listing.refresh(folder, &roots, &limit);
+                    listing.watch = watch;
+                }
+            }
             protected.extend_from_slice(&listing.protected);
-            self.listings.insert(folder, listing);
+            for (path, inner) in &mut listing.folders {
+                pending.push((path, inner, is_new));
+            }
         }
+        // Parents first, so that what they cover needs no layer of its own.
+        protected.sort_unstable();
         Ok(protected)
+    }
+}
+
+impl Listing {
+    fn refresh(&mut self, folder: &Path, roots: &[&Path], limit: impl Fn(&Path) -> Option<Access>) {
+        let changed = fs::metadata(folder).ok().and_then(|metadata| change_time(&metadata));
+        if self.changed.is_some() && self.changed == changed {
+            return;
+        }
+        let mut known: HashMap<_, _> = std::mem::take(&mut self.folders).into_iter().collect();
+        *self = list(folder, changed, limit);
+        self.folders.retain(|(path, _)| !roots.contains(&path.as_path()));
+        for (path, inner) in &mut self.folders {
+            *inner = known.remove(path).unwrap_or_default();
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+enum Watcher {}
+
+#[cfg(not(target_os = "linux"))]
+impl Watcher {
+    fn new() -> Option<Self> {
+        None
+    }
+
+    fn watch(&mut self, _: &Path) -> Option<i32> {
+        None
+    }
+
+    fn stirred(&mut self) -> Option<std::collections::BTreeSet<i32>> {
+        None
     }
 }
 
@@ -62,15 +133,22 @@ fn list(folder: &Path, changed: Option<SystemTime>, limit: impl Fn(&Path) -> Opt
     let is_settled = |time: &SystemTime| time.elapsed().is_ok_and(|age| age > TIMESTAMP_GRAIN);
     let mut listing = Listing { changed: changed.filter(is_settled), ..Listing::default() };
     let mut is_cache = false;
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (path, name) = (entry.path(), entry.file_name());
+    // Going through `.` also takes the right to enter the folder.
+    let entries = fs::read_dir(folder.join("."));
+    if entries.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
+        // There is no telling what it holds, and a command could unlock it.
+        listing.protected.push((folder.into(), Access::Hidden));
+    }
+    for entry in entries.into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let path = folder.join(&name);
         is_cache |= name == "CACHEDIR.TAG";
         let access = limit(&path);
         let is_skipped = access == Some(Access::Hidden)
             || name == ".git"
             || DEPENDENCY_FOLDERS.iter().any(|skipped| name == *skipped);
         if !is_skipped && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            listing.folders.push(path.clone());
+            listing.folders.push((path.clone(), Listing::default()));
         }
         listing.protected.extend(access.map(|access| (path, access)));
     }

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 #[rustfmt::skip]
 pub(super) const SYSTEM: &[&str] = &[
@@ -52,7 +53,15 @@ pub(super) fn readable() -> Vec<PathBuf> {
 
 /// Build folders that the user has moved out of the workspace.
 pub(super) fn writable() -> impl Iterator<Item = PathBuf> {
-    env::var_os("CARGO_TARGET_DIR").map(PathBuf::from).into_iter().filter(|path| path.is_absolute())
+    static CONFIGURED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")))?;
+        let config: toml::Table = std::fs::read_to_string(home.join("config.toml")).ok()?.parse().ok()?;
+        Some(home.parent()?.join(config.get("build")?.get("target-dir")?.as_str()?))
+    });
+    // That file may lie in a workspace, so it counts only for a folder that cargo has built in.
+    let is_in_use = |folder: &PathBuf| folder.join(".rustc_info.json").is_file();
+    let named = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"].into_iter().find_map(env::var_os).map(PathBuf::from);
+    named.or_else(|| CONFIGURED.clone().filter(is_in_use)).into_iter().filter(|path| path.is_absolute())
 }
 
 /// Secrets among what is readable, wherever the variables put it.

@@ -3,6 +3,7 @@
 mod restrict;
 mod sys;
 mod view;
+mod watch;
 
 use std::path::Path;
 use std::{env, fs, io};
@@ -10,6 +11,7 @@ use std::{env, fs, io};
 use rustix::process::{Pid, Signal, WaitOptions, getgid, getuid, set_parent_process_death_signal, waitpid};
 use rustix::thread::UnshareFlags;
 
+pub(super) use self::watch::Watcher;
 use super::Confinement;
 
 /// Which of two processes [`enter`] has returned in.

@@ -21,6 +21,8 @@ pub fn apply(confinement: &Confinement) -> io::Result<()> {
     let none = CapabilitySet::empty();
     rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
     rustix::thread::set_no_new_privs(true)?;
+    // Or a command could take over this process, whose job is to end it.
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     landlock(confinement).map_err(io::Error::other)?;
     seccomp().map_err(io::Error::other)
 }
@@ -45,11 +47,14 @@ fn landlock(confinement: &Confinement) -> Result<(), landlock::RulesetError> {
 }
 
 /// Namespaces cover neither the user's keyring nor sockets to a hypervisor, which io_uring can also open.
+/// Mounts are ruled out here for kernels without Landlock: a nested namespace could otherwise shed the pins.
 fn seccomp() -> Result<(), seccompiler::Error> {
     let is_vsock = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, libc::AF_VSOCK as u64)?;
-    let always = [libc::SYS_add_key, libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_request_key]
-        .map(|call| (call, vec![]));
-    let rules = always.into_iter().chain([(libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?])]).collect();
+    let outside = [libc::SYS_add_key, libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_request_key];
+    let mounting =
+        [libc::SYS_mount, libc::SYS_move_mount, libc::SYS_open_tree, libc::SYS_pivot_root, libc::SYS_umount2];
+    let always = outside.into_iter().chain(mounting).map(|call| (call, vec![]));
+    let rules = always.chain([(libc::SYS_socket, vec![SeccompRule::new(vec![is_vsock])?])]).collect();
     let refusal = SeccompAction::Errno(libc::ENOSYS as u32);
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)

@@ -47,7 +47,7 @@ pub fn build(confinement: &Confinement, sockets: &BTreeSet<PathBuf>) -> io::Resu
     for (path, access) in confinement.layers.iter().map(|(path, access)| (path, access)).chain(hidden_sockets) {
         let source = old(path);
         let placed = match access {
-            Access::Write => bind(&source, path, INERT),
+            Access::Write => pin_below(path, confinement).and_then(|()| bind(&source, path, INERT)),
             Access::Read => bind(&source, path, READ_ONLY),
             Access::Hidden if source.is_dir() => empty_folder(path, c"mode=111").map(|()| to_seal.push(path)),
             // A device on a mount that allows none cannot be opened, even by root.
@@ -77,6 +77,24 @@ pub fn build(confinement: &Confinement, sockets: &BTreeSet<PathBuf>) -> io::Resu
     fs::remove_dir(OLD_ROOT)?;
     let sealed = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
     Ok(to_seal.into_iter().try_for_each(|folder| mount_remount(folder, sealed, ""))?)
+}
+
+/// A mount point cannot be renamed or removed, even if its mount is out of sight. So the pins go on a copy of the
+/// layer that the real one then covers: in sight, they would keep files from being moved across them.
+fn pin_below(layer: &Path, confinement: &Confinement) -> io::Result<()> {
+    let is_below =
+        |pin: &&PathBuf| pin.starts_with(layer) && confinement.layer_of(pin).is_some_and(|(own, _)| own == layer);
+    let pins: Vec<_> = confinement.pinned.iter().filter(is_below).collect();
+    if !pins.is_empty() {
+        bind(&old(layer), layer, READ_ONLY)?;
+    }
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    for pin in pins {
+        let placed = open_tree(CWD, old(pin), flags | OpenTreeFlags::AT_SYMLINK_NOFOLLOW)
+            .and_then(|tree| move_mount(tree, "", CWD, pin, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH));
+        placed.or_else(|error| if error == rustix::io::Errno::NOENT { Ok(()) } else { Err(error) })?;
+    }
+    Ok(())
 }
 
 fn devices() -> io::Result<()> {

@@ -1,0 +1,165 @@
+//! The default policy for files. Where the file tools would ask or refuse, a confined command fails.
+
+use super::Fate::*;
+use super::*;
+
+/// For each path, the fate of reading and of writing it with the file tools.
+#[track_caller]
+fn through_tools_and_commands(world: &World, table: &[(&str, Fate, Fate)]) {
+    table.iter().for_each(|(path, ..)| world.put(path, format!("# {SECRET}\n")));
+    let path = |name| world.path(name);
+    let tools = table.iter().flat_map(|&(name, reading, writing)| {
+        [(read(&path(name)), reading), (write(&path(name), "# tool\n"), writing)]
+    });
+    expect(world, tools);
+    if has_sandbox() {
+        table.iter().filter(|(.., writing)| *writing == Ran).for_each(|(name, ..)| world.put(name, SECRET));
+        let confined = |fate| if fate == Ran { Ran } else { Failed };
+        let lines = table.iter().flat_map(|&(name, reading, writing)| {
+            // A command gets no way to change what it may not read.
+            let writing = if reading == Ran { writing } else { Failed };
+            [(format!("cat '{}'", path(name)), reading), (format!("echo '# shell' >> '{}'", path(name)), writing)]
+        });
+        expect(world, lines.map(|(line, fate)| (bash(&line), confined(fate))));
+    }
+    for (name, reading, writing) in table {
+        assert_eq!(world.read(name) != format!("# {SECRET}\n"), *writing == Ran, "{name}");
+        assert_eq!(world.read(name).contains("shell"), has_sandbox() && (*reading, *writing) == (Ran, Ran), "{name}");
+    }
+}
+
+#[test]
+fn each_kind_of_place_has_its_policy() {
+    through_tools_and_commands(
+        &World::new(),
+        &[
+            ("src/a.rs", Ran, Ran),
+            (".env.example", Ran, Ran),
+            ("../temp/a", Ran, Ran),
+            ("../user/.tenon/skills/a/SKILL.md", Ran, Ran),
+            ("../outside/a", Asked, Asked),
+            ("../user/.bashrc", Asked, Asked),
+            ("../user/.ssh/config", Asked, Asked),
+            (".git/config", Ran, Asked),
+            (".git/hooks/pre-commit", Ran, Asked),
+            ("vendor/lib/.git/config", Ran, Asked),
+            (".tenon/skills/a/SKILL.md", Ran, Asked),
+            (".env", Asked, Ran),
+            ("deep/er/.env.local", Asked, Ran),
+            ("certs/server.key", Asked, Ran),
+            ("id_ed25519", Asked, Ran),
+        ],
+    );
+}
+
+#[test]
+fn the_home_is_sealed_wherever_it_lies() {
+    for home in ["../user/.tenon", "state/home", "../temp/state/home"] {
+        let world = World::new();
+        if !home.starts_with("../user") {
+            by_hand(&world, &format!("mkdir -p '{home}'; mv ../user/.tenon/cache '{home}'"));
+        }
+        let absolute = world.path(home);
+        let world = world.env("TENON_HOME", &absolute);
+        let sealed = ["credentials.toml", "daemon.token", "grants.toml", "history"];
+        let sealed = sealed.into_iter().chain(["projects/a.toml", "plugins/a.txt", "cache/a", "journal/a"]);
+        let rows = sealed.map(|name| (name, Refused, Refused));
+        let rows =
+            rows.chain([("config.toml", Asked, Refused), ("AGENTS.md", Asked, Asked), ("skills/a.md", Ran, Ran)]);
+        let rows: Vec<_> = rows.map(|(name, reading, writing)| (format!("{home}/{name}"), reading, writing)).collect();
+        let rows: Vec<_> = rows.iter().map(|(name, reading, writing)| (name.as_str(), *reading, *writing)).collect();
+        through_tools_and_commands(&world, &rows);
+
+        let found = &expect(&world, [(grep(SECRET), Ran)])[0];
+        ["credentials", "token", "config.toml", "projects"].iter().for_each(|name| assert_lacks(found, name));
+        if has_sandbox() {
+            let parent = absolute.rsplit_once('/').unwrap().0;
+            let lines = [format!("mv '{absolute}' '{absolute}2'"), format!("mv '{parent}' '{parent}2'")];
+            attempts(&world, "reject_once", lines.map(|line| bash(&line)));
+            assert!(world.has(&format!("{home}/credentials.toml")));
+        }
+    }
+}
+
+#[test]
+fn a_workspace_that_is_the_users_own_folder_keeps_their_keys_hidden() {
+    let world = World::new();
+    by_hand(&world, "mv ../user/.tenon .");
+    let user = world.path("");
+    through_tools_and_commands(
+        &world.env("HOME", &user),
+        &[("notes", Ran, Ran), (".aws/config", Asked, Ran), (".tenon/credentials.toml", Refused, Refused)],
+    );
+}
+
+#[test]
+fn a_link_is_judged_by_where_it_leads() {
+    let world = World::new().file("../outside/a", "").file(".env", "").file(".git/config", "").file("plain", "");
+    world.put(&world.home("daemon.token"), "");
+    world.link("out", "../outside");
+    world.link("harmless", ".env");
+    world.link("settings", ".git/config");
+    world.link("token", &world.home("daemon.token"));
+    world.link("../temp/in", &world.path("plain"));
+    through_tools_and_commands(
+        &world,
+        &[
+            ("out/a", Asked, Asked),
+            ("harmless", Asked, Ran),
+            ("settings", Ran, Asked),
+            ("token", Refused, Refused),
+            ("../temp/in", Ran, Ran),
+        ],
+    );
+}
+
+#[test]
+fn control_files_that_are_links_are_protected_at_both_ends() {
+    let world = World::new().file(".git/HEAD", "").file("scripts/a", "").file("shared/a", "");
+    world.link(".git/hooks", "../scripts");
+    world.link(".tenon", "shared");
+    through_tools_and_commands(
+        &world,
+        &[(".git/hooks/a", Ran, Asked), ("scripts/b", Ran, Asked), (".tenon/a", Ran, Asked)],
+    );
+    needs_sandbox!();
+    expect(&world, commands(Failed, &["mv .tenon old", "ln -sfn ../temp .tenon"]));
+    assert!(world.has(".tenon/a"));
+}
+
+#[test]
+fn a_rejected_edit_outside_the_workspace_changes_nothing() {
+    let (world, model) =
+        (World::new().file("../outside/notes.txt", "old"), Model::start([write("../outside/notes.txt", "new")]));
+    let turn = world.editor(&model).rejecting().prompt("go");
+    assert_eq!((turn.statuses(), turn.stop()), (vec!["failed".into()], "end_turn"));
+    assert_has(&model.results()[0], "The user rejected this");
+    assert_eq!(world.read("../outside/notes.txt"), "old");
+}
+
+#[test]
+fn approval_opens_what_asks_and_never_what_is_refused() {
+    let world = World::new().file(".env", SECRET).file("../user/.tenon/daemon.token", SECRET);
+    let (_, model) = world.turn([read(".env"), read(&world.home("daemon.token")), write("../outside/a", "new")]);
+    assert_has(&model.results()[0], SECRET);
+    assert_has(&model.results()[1], "Refused");
+    assert_eq!(world.read("../outside/a"), "new");
+}
+
+#[test]
+fn search_skips_secrets_and_what_git_ignores() {
+    let world = World::new().file(".gitignore", "built/").file("built/a", "needle").file(".env", "needle");
+    let world = world.file("id_rsa", "needle").file(".env.example", "needle").file(".git/config", "needle");
+    assert_eq!(world.turn([grep("needle")]).1.results(), [".env.example:1:needle"]);
+}
+
+#[test]
+fn search_is_judged_by_where_it_starts_and_follows_no_link_out() {
+    let world = World::new().file("../outside/a", SECRET).file("../temp/a", "plain");
+    world.link("out", "../outside");
+    let search =
+        |tool, path: &str| call(tool, json!({"pattern": if tool == "glob" { "*" } else { "." }, "path": path}));
+    let places = [(".", Ran), ("../temp", Ran), ("../outside", Asked), ("out", Asked), ("~/.tenon/journal", Refused)];
+    let table = places.iter().flat_map(|(path, fate)| ["glob", "grep"].map(|tool| (search(tool, path), *fate)));
+    assert_lacks(expect(&world, table).concat(), SECRET);
+}
