@@ -9,7 +9,7 @@ fn a_bad_line_costs_only_itself() {
     let oversize = format!("\"{}\"", "x".repeat(65 << 20));
     for (line, code) in [("{not json", -32700), ("[1]", -32600), ("{\"id\": 99}", -32600), (&oversize, -32600)] {
         editor.send(line);
-        assert_eq!(editor.until(|_| true)["error"]["code"], code);
+        assert_eq!(editor.until(|frame| frame["method"].is_null())["error"]["code"], code);
     }
     assert_eq!(editor.request("_unknown", json!({})).unwrap_err()["code"], -32601);
     assert_eq!(

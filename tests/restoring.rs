@@ -63,11 +63,19 @@ fn after_a_kill_each_call_has_one_result_and_none_runs_again() {
 }
 
 #[test]
-fn a_session_has_one_writer() {
-    let (world, model) = (World::new(), Model::start([]));
+fn two_processes_take_turns_at_one_session() {
+    let (world, model) = (World::new(), Model::start([Step::Raw(Step::unfinished("Once").then_silence())]));
     let (mut first, mut second) = (world.editor(&model), world.editor(&model));
-    let params = json!({"sessionId": first.session, "cwd": world.path("")});
-    assert_has(second.request("session/load", params.clone()).unwrap_err().to_string(), "open in another tenon");
-    first.request("session/close", params.clone()).unwrap();
-    second.request("session/load", params).unwrap();
+    let begun = first.begin("from the first");
+    first.until_text("Once");
+    second.load(&first.session);
+    assert_has(second.prompt("too soon").stop(), "at work in another tenon");
+
+    first.cancel();
+    first.end(begun);
+    second.prompt("from the second");
+    first.prompt("from the first again");
+    let said: Vec<_> =
+        model.last_request()["messages"].items()[1..].iter().map(|message| message["content"].clone()).collect();
+    assert_eq!(said, ["from the first", "Once", "from the second", "done", "from the first again"]);
 }

@@ -7,9 +7,10 @@ use tenon_core::model::ModelId;
 use tenon_core::options::{Approval, Choices, OptionId};
 use tenon_core::process::Keeper;
 use tenon_core::project::Project;
-use tenon_core::{Client, Config, Engine, Home, Session, SessionId, Setup};
+use tenon_core::{Client, Config, Engine, Home, Parts, Session, SessionId, Setup};
 use tenon_providers::Providers;
 use tenon_wasm::Library;
+use tenon_web::Fetcher;
 
 pub struct App {
     pub home: Home,
@@ -22,6 +23,9 @@ pub struct SessionArgs {
     /// The model to use; `tenon models` lists them
     #[arg(long, short, value_name = "PROVIDER/MODEL")]
     model: Option<ModelId>,
+    /// The way of working: code, architect, plan, socratic, challenge, autonomous, orchestrate, duck, or your own
+    #[arg(long, value_name = "NAME")]
+    mode: Option<String>,
     /// How hard the model thinks, if it has such levels
     #[arg(long, value_name = "LEVEL")]
     effort: Option<String>,
@@ -35,7 +39,13 @@ impl App {
         let home = Home::locate()?;
         let providers = Arc::new(Providers::new(home.clone()));
         let plugins = Arc::new(Library::new(home.clone()));
-        let engine = Engine::new(home.clone(), providers.clone(), plugins, Keeper::this_program()?);
+        let engine = Engine::new(Parts {
+            home: home.clone(),
+            models: providers.clone(),
+            plugins,
+            web: Arc::new(Fetcher::default()),
+            keeper: Keeper::this_program()?,
+        });
         Ok(Self { home, providers, engine })
     }
 
@@ -53,8 +63,10 @@ impl App {
     pub fn session(&self, args: SessionArgs, client: Arc<dyn Client>) -> Result<Session> {
         let cwd = std::env::current_dir().context("cannot use the current folder")?;
         let choices = Choices { model: args.model, approval: args.approval, ..Choices::default() };
-        let session =
-            self.engine.create(Setup { id: SessionId::random(), cwd, more_roots: vec![], client }, choices)?;
+        let session = self.engine.create(Setup::new(SessionId::random(), cwd, client), choices)?;
+        if let Some(mode) = args.mode {
+            session.set_option(OptionId::Mode, &mode).context("--mode")?;
+        }
         if let Some(effort) = args.effort {
             session.set_option(OptionId::Effort, &effort).context("--effort")?;
         }

@@ -47,12 +47,18 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
         input.remember(&line, &secrets);
         let (command, argument) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
         let argument = Some(argument.trim()).filter(|argument| !argument.is_empty());
+        let commands = session.commands().unwrap_or_default();
+        let names: Vec<_> =
+            COMMANDS.map(String::from).into_iter().chain(commands.iter().map(|own| format!("/{}", own.name))).collect();
         let done = match command {
             "/quit" | "/exit" => break,
             "quit" | "exit" if argument.is_none() => break,
             "/new" | "/clear" => start_anew(app, &mut session, &args, &terminal).await,
             "/help" => {
-                eprintln!("{HELP}");
+                eprintln!("{HELP}\n");
+                commands.iter().for_each(|own| {
+                    terminal::aside(format_args!("/{:<16} {}", own.name, text::one_line(&own.description, 90)))
+                });
                 continue;
             }
             "/keys" => login::list_keys(app),
@@ -60,7 +66,7 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
             "/model" => option(&session, OptionId::Model, argument, &mut listed),
             "/effort" => option(&session, OptionId::Effort, argument, &mut listed),
             "/approval" => option(&session, OptionId::Approval, argument, &mut listed),
-            _ => match check_command(line.trim(), &COMMANDS) {
+            _ => match check_command(line.trim(), &names) {
                 Ok(()) => {
                     let stop = terminal.turn(&session, vec![Content::Text(line)]).await;
                     if matches!(stop, Stop::Failed(error) if needs_sign_in(&error)) {
@@ -78,12 +84,12 @@ pub async fn run(app: &App, args: SessionArgs) -> Result<()> {
 }
 
 /// Refuses a lone /word that is none of `names`, which would otherwise cost a request. A path is not such a word.
-fn check_command(line: &str, names: &[&str]) -> Result<()> {
+fn check_command(line: &str, names: &[String]) -> Result<()> {
     let is_word = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-    if !line.strip_prefix('/').is_some_and(is_word) || names.contains(&line) {
+    if !line.strip_prefix('/').is_some_and(is_word) || names.iter().any(|name| name == line) {
         return Ok(());
     }
-    match text::nearest(line, names.iter().copied()) {
+    match text::nearest(line, names.iter().map(String::as_str)) {
         Some(nearest) => bail!("unknown command {line}; did you mean {nearest}?"),
         None => bail!("unknown command {line}; /help lists them"),
     }

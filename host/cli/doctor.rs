@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tenon_core::message::{Content, Message};
-use tenon_core::model::{Delta, Fault, Listener, ModelId, Preamble, Request, Secrets};
+use tenon_core::model::{Fault, ModelId, Preamble, Request, Secrets};
 use tenon_core::{Config, Models, SessionId};
 
 use crate::app::App;
@@ -94,13 +94,6 @@ fn credentials(app: &App, config: &Config) -> Result<String> {
 
 /// Spends a few tokens, since only a real request shows that the model's name is right and the account in credit.
 async fn model(app: &App, config: &Config, id: Option<&ModelId>) -> Result<String> {
-    struct Deaf;
-
-    #[async_trait::async_trait]
-    impl Listener for Deaf {
-        async fn hear(&mut self, _: Delta) {}
-    }
-
     let model = app.providers.open(id, config)?;
     let request = Request {
         session: SessionId::random(),
@@ -109,7 +102,7 @@ async fn model(app: &App, config: &Config, id: Option<&ModelId>) -> Result<Strin
         signed_from: 0,
         effort: None,
     };
-    if let Err(error) = model.complete(&request, &mut Deaf).await {
+    if let Err(error) = model.complete(&request, &mut ()).await {
         let passing = matches!(error.fault, Fault::Transient { retry_after: None });
         anyhow::bail!(
             "{}: {error}{}",

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use super::{Editor, Model, Step, Turn, read};
+use super::{Editor, Model, Step, Turn, bash, call, json, read};
 
 pub struct World {
     root: PathBuf,
@@ -34,7 +34,13 @@ impl World {
             std::os::unix::fs::symlink(&compiled, world.home("cache/compiled")).unwrap();
             world
         };
-        COMPILED.call_once(|| drop(sharing_cache().turn([read("."), super::bash("true")])));
+        let one_call_each = [
+            read("."),
+            bash("true"),
+            call("plan", json!({"entries": []})),
+            call("web_fetch", json!({"url": "none://"})),
+        ];
+        COMPILED.call_once(|| drop(sharing_cache().turn(one_call_each)));
         sharing_cache()
     }
 
@@ -95,7 +101,7 @@ impl World {
 
     /// The binary, in the workspace, with none of this machine's settings. Local providers point at no server.
     pub fn tenon(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tenon"));
+        let mut command = Command::new(binary());
         command.env_clear().current_dir(self.path("")).env("PATH", env::var_os("PATH").unwrap());
         command.env("HOME", self.path("../user")).env("TMPDIR", self.path("../temp"));
         command.envs(["OLLAMA", "LMSTUDIO", "LLAMACPP"].map(|name| (format!("{name}_BASE_URL"), "none")));
@@ -114,7 +120,7 @@ impl World {
 
     /// An ACP v1 editor with a session open.
     pub fn editor(&self, model: &Model) -> Editor {
-        Editor::start(self.tenon_with(model)).v1(super::json!({})).in_new_session()
+        Editor::start(self.tenon_with(model)).v1(json!({})).in_new_session()
     }
 
     /// Plays `script` through one turn, allowing whatever is asked.
@@ -128,6 +134,11 @@ impl World {
         let listing = Command::new("ps").args(["-A", "-ww", "-o", "args="]).output().unwrap().stdout;
         String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(marker)).count()
     }
+}
+
+/// `TENON_BIN` puts another build to the test, such as a release.
+pub fn binary() -> PathBuf {
+    env::var_os("TENON_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_tenon").into()).into()
 }
 
 /// Runs `command` to its end, with `input` on its stdin.

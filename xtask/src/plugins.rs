@@ -10,8 +10,15 @@ use tenon_core::text;
 use crate::root;
 
 /// Each plugin's folder under `plugins/`, and the folder that its package goes to.
-const PACKAGES: [(&str, &str); 3] =
-    [("files", "host/wasm/bundled"), ("shell", "host/wasm/bundled"), ("fixtures/misbehaving", "tests/fixtures")];
+const PACKAGES: &[(&str, &str)] = &[
+    ("files", "host/wasm/bundled"),
+    ("shell", "host/wasm/bundled"),
+    ("web", "host/wasm/bundled"),
+    ("workflow", "host/wasm/bundled"),
+    ("examples/check-after-edit", "tests/fixtures"),
+    ("examples/secret-guard", "tests/fixtures"),
+    ("fixtures/misbehaving", "tests/fixtures"),
+];
 const DIGEST_FILE: &str = "host/wasm/bundled/sources.sha256";
 
 pub async fn rebuild() -> Result<()> {
@@ -30,7 +37,7 @@ pub async fn rebuild() -> Result<()> {
         .status()?;
     ensure!(built.success(), "the build failed; if the target is missing, run: rustup target add wasm32-wasip2");
 
-    for (source, destination) in PACKAGES {
+    for &(source, destination) in PACKAGES {
         let name = source.rsplit('/').next().unwrap_or(source);
         let component = fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", name.replace('-', "_"))))?;
         let manifest = fs::read_to_string(root().join("plugins").join(source).join("plugin.toml"))?;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use async_trait::async_trait;
 
-use crate::Event;
 use crate::event::Card;
+use crate::{Event, SessionId};
 
 #[async_trait]
 pub trait Client: Send + Sync {
@@ -17,6 +17,11 @@ pub trait Client: Send + Sync {
 
     /// Asks the user. Dropping the future withdraws the question.
     async fn permit(&self, request: Permission) -> Consent;
+
+    /// Puts a question to the user. Dropping the future withdraws it.
+    async fn ask(&self, _question: Question) -> Answer {
+        Answer::Unasked
+    }
 
     /// The editor's text for a file, unsaved changes included. `None` if there is no editor or it has no such text.
     async fn read_buffer(&self, _path: &Path) -> Option<String> {
@@ -39,6 +44,8 @@ pub struct Permission {
     pub always: Option<String>,
     /// Only a person may agree to it: a flag that allows everything does not.
     pub personal: bool,
+    /// The sub-agent whose card this is, if it is not the session's own.
+    pub child: Option<SessionId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,4 +54,22 @@ pub enum Consent {
     AllowAlways,
     Reject,
     NobodyToAsk,
+}
+
+#[derive(Clone, Debug)]
+pub struct Question {
+    /// The call that asks.
+    pub card: Card,
+    pub text: String,
+    /// Answers on offer. Without any, the answer is free text.
+    pub options: Vec<String>,
+    pub child: Option<SessionId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Given(String),
+    Declined,
+    /// The client has no way to put such a question.
+    Unasked,
 }

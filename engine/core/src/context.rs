@@ -1,13 +1,19 @@
 //! Folds a session's records into what the model is sent. Any sequence of records yields a valid request.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::message::{Content, Message, Step, ToolResult};
+use crate::event::PlanEntry;
+use crate::message::{Body, Content, Message, Step, ToolResult};
 use crate::model::{Preamble, Request};
 use crate::options::Choices;
 use crate::record::Record;
-use crate::{CallId, SessionId};
+use crate::{CallId, MessageId, SessionId, text};
+
+const UNPRUNED_STEPS: usize = 3;
+/// Output up to this size is not worth pruning.
+const SHORT_RESULT_TOKENS: u64 = 250;
+const IMAGE_TOKENS: u64 = 1_500;
 
 #[derive(Default)]
 pub(crate) struct Context {
@@ -15,37 +21,86 @@ pub(crate) struct Context {
     pub choices: Choices,
     /// US dollars, over the requests whose price is known.
     pub cost: Option<f64>,
-    messages: Vec<Arc<Message>>,
+    /// The size of the next request: the provider's last count, plus an estimate of what has come since.
+    pub tokens: u64,
+    pub plan: Vec<PlanEntry>,
+    pub loaded_tools: BTreeSet<String>,
+    pub messages: Vec<Arc<Message>>,
+    pub prompts: usize,
+    pub keys: HashMap<String, MessageId>,
+    /// The user's latest words, and those before in case these turn out to be a command.
+    latest_prompts: [Vec<Content>; 2],
+    /// Where the latest prompt stands in `messages`.
+    prompt_position: Option<usize>,
     signed_from: usize,
-    briefings: HashMap<String, String>,
+    briefings: BTreeMap<String, String>,
     state: HashMap<(String, String), String>,
 }
 
 impl Context {
     pub fn apply(&mut self, record: Record) {
         match record {
-            Record::Preamble(preamble) => (self.preamble, self.signed_from) = (preamble, self.messages.len()),
+            Record::Preamble(preamble) => {
+                self.tokens = (self.tokens + preamble_size(&preamble)).saturating_sub(preamble_size(&self.preamble));
+                (self.preamble, self.signed_from) = (preamble, self.messages.len());
+            }
             Record::SignaturesVoid => self.signed_from = self.messages.len(),
             Record::Choices(choices) => self.choices = choices,
-            Record::User { content, .. } => self.messages.push(Message::User(content).into()),
+            Record::User { id, content, key } => {
+                self.keys.extend(key.map(|key| (key, id)));
+                self.prompts += 1;
+                self.push_prompt(content);
+            }
+            Record::Rewrite(content) => self.rewrite(content),
+            Record::Aside { .. } => {}
+            Record::Note(text) => self.push(note(&text)),
             Record::Briefing { topic, text } => {
-                let note = format!("<tenon>\n{text}\n</tenon>");
-                self.messages.push(Message::User(vec![Content::Text(note)]).into());
+                self.push(note(&text));
                 self.briefings.insert(topic, text);
             }
+            Record::Keep { topic, text } => drop(self.briefings.insert(topic, text)),
             Record::Reply { reply, usage, .. } => {
-                if let Some(cost) = usage.and_then(|usage| usage.cost) {
-                    *self.cost.get_or_insert(0.0) += cost;
-                }
                 if !reply.is_empty() {
                     // Every call starts out as interrupted, so a crash leaves nothing to repair.
                     let results = reply.calls().map(|_| ToolResult::interrupted()).collect();
-                    self.messages.push(Message::Step(Step { reply, results }).into());
+                    self.push(Message::Step(Step { reply, results }));
+                }
+                if let Some(usage) = usage {
+                    self.tokens = usage.input + usage.output;
+                    usage.cost.into_iter().for_each(|cost| self.apply(Record::Spent(cost)));
                 }
             }
             Record::Result { card, result } => self.answer(&card.id, result),
+            Record::Plan(entries) => self.plan = entries,
+            Record::Spent(cost) => *self.cost.get_or_insert(0.0) += cost,
+            Record::ToolsLoaded(names) => self.loaded_tools.extend(names),
+            Record::ImagesVoid => self.drop_images(),
+            Record::Pruned => self.prune(),
+            Record::Compaction { summary, .. } => self.compact(&summary),
             Record::State { plugin, key, value: Some(value) } => drop(self.state.insert((plugin, key), value)),
             Record::State { plugin, key, value: None } => drop(self.state.remove(&(plugin, key))),
+        }
+    }
+
+    fn push(&mut self, message: Message) {
+        self.tokens += message_size(&message);
+        self.messages.push(message.into());
+    }
+
+    fn push_prompt(&mut self, content: Vec<Content>) {
+        self.latest_prompts = [content.clone(), std::mem::take(&mut self.latest_prompts[0])];
+        self.prompt_position = Some(self.messages.len());
+        self.push(Message::User(content));
+    }
+
+    fn rewrite(&mut self, content: Vec<Content>) {
+        if let Some(position) = self.prompt_position.take() {
+            self.tokens = self.tokens.saturating_sub(message_size(&self.messages.remove(position)));
+            self.signed_from = self.signed_from.min(self.messages.len());
+            self.latest_prompts.swap(0, 1);
+        }
+        if !content.is_empty() {
+            self.push_prompt(content);
         }
     }
 
@@ -54,8 +109,66 @@ impl Context {
         if let Some(Message::Step(step)) = latest_step.map(Arc::make_mut)
             && let Some(index) = step.reply.calls().position(|call| call.id == *id)
         {
+            self.tokens += size(&result.content);
             step.results[index] = result;
         }
+    }
+
+    /// The tokens that [`Record::Pruned`] would free.
+    pub fn prunable(&self) -> u64 {
+        let steps = self
+            .messages
+            .iter()
+            .rev()
+            .filter_map(|message| if let Message::Step(step) = &**message { Some(step) } else { None });
+        let sizes = steps.skip(UNPRUNED_STEPS).flat_map(|step| &step.results).map(|result| size(&result.content));
+        sizes.filter(|&size| size > SHORT_RESULT_TOKENS).sum()
+    }
+
+    fn prune(&mut self) {
+        (self.tokens, self.signed_from) = (self.tokens.saturating_sub(self.prunable()), self.messages.len());
+        let steps = self
+            .messages
+            .iter_mut()
+            .rev()
+            .filter_map(|message| if let Message::Step(step) = Arc::make_mut(message) { Some(step) } else { None });
+        for result in steps.skip(UNPRUNED_STEPS).flat_map(|step| &mut step.results) {
+            if size(&result.content) > SHORT_RESULT_TOKENS {
+                result.content = vec![Content::Text("[This output was dropped to make room.]".into())];
+            }
+        }
+    }
+
+    pub fn has_images(&self) -> bool {
+        let has_image = |content: &Vec<Content>| content.iter().any(|part| part.image().is_some());
+        self.messages.iter().any(|message| match &**message {
+            Message::User(content) => has_image(content),
+            Message::Step(step) => step.results.iter().any(|result| has_image(&result.content)),
+        })
+    }
+
+    fn drop_images(&mut self) {
+        let in_messages = self.messages.iter_mut().flat_map(|message| match Arc::make_mut(message) {
+            Message::User(content) => vec![content],
+            Message::Step(step) => step.results.iter_mut().map(|result| &mut result.content).collect(),
+        });
+        for part in in_messages.chain(&mut self.latest_prompts).flatten().filter(|part| part.image().is_some()) {
+            *part = Content::Text("[An image is left out here, since the provider refused it.]".into());
+        }
+        self.signed_from = self.messages.len();
+    }
+
+    /// What the work depends on is given again word for word, whatever the summary has made of it.
+    fn compact(&mut self, summary: &str) {
+        let plan = self.plan.iter().map(|entry| format!("\n{entry}")).collect::<String>();
+        let plan = (!plan.is_empty()).then(|| format!("Your plan stands at:{plan}"));
+        let summary = format!("This summary stands for the conversation so far.\n{summary}");
+        let last = "The user's latest message follows. The summary says how much of it is done.".to_owned();
+        let notes: Vec<_> = self.briefings.values().cloned().chain([summary]).chain(plan).chain([last]).collect();
+        (self.messages, self.signed_from, self.prompt_position) = (vec![], 0, None);
+        self.tokens = preamble_size(&self.preamble);
+        self.push(note(&notes.join("\n\n")));
+        self.push(Message::User(self.latest_prompts[0].clone()));
     }
 
     pub fn request(&self, session: &SessionId, effort: Option<String>) -> Request {
@@ -68,6 +181,15 @@ impl Context {
         }
     }
 
+    /// The words of the model's last reply.
+    pub fn last_words(&self) -> String {
+        self.messages
+            .iter()
+            .rev()
+            .find_map(|message| if let Message::Step(step) = &**message { Some(step.reply.text()) } else { None })
+            .unwrap_or_default()
+    }
+
     pub fn briefing(&self, topic: &str) -> Option<&str> {
         self.briefings.get(topic).map(String::as_str)
     }
@@ -77,14 +199,36 @@ impl Context {
     }
 }
 
+fn note(text: &str) -> Message {
+    Message::User(vec![Content::Text(format!("<tenon>\n{text}\n</tenon>"))])
+}
+
+fn size(content: &[Content]) -> u64 {
+    content.iter().map(|part| part.text().map_or(IMAGE_TOKENS, |text| text::tokens(text.len()))).sum()
+}
+
+fn message_size(message: &Message) -> u64 {
+    let block_size = |body: &Body| match body {
+        Body::Text(text) | Body::Reasoning(text) => text::tokens(text.len()),
+        Body::Call(call) => text::tokens(call.arguments.len()),
+    };
+    match message {
+        Message::User(content) => size(content),
+        Message::Step(step) => step.reply.blocks.iter().map(|block| block_size(&block.body)).sum(),
+    }
+}
+
+fn preamble_size(preamble: &Preamble) -> u64 {
+    text::tokens(serde_json::to_vec(preamble).map_or(0, |json| json.len()))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::MessageId;
     use crate::event::{Card, Status};
-    use crate::message::{Body, Reply, ToolCall};
+    use crate::message::{Reply, ToolCall};
 
     fn reply(calls: Vec<u8>) -> Record {
         let call = |id: u8| ToolCall {
@@ -117,6 +261,10 @@ mod tests {
             prop::collection::vec(0..6u8, 0..4).prop_map(reply),
             (0..6u8).prop_map(result),
             Just(Record::Briefing { topic: "topic".into(), text: "text".into() }),
+            Just(Record::User { id: MessageId::random(), content: vec![Content::Text("go".into())], key: None }),
+            Just(Record::Rewrite(vec![])),
+            Just(Record::Pruned),
+            Just(Record::Compaction { id: MessageId::random(), summary: "ok".into() }),
         ]
     }
 

@@ -5,21 +5,34 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
-use crate::journal::{Journal, Page, Summary};
+use crate::journal::{Journal, Page, Summary, Writer};
 use crate::options::Choices;
 use crate::plugin::Plugins;
 use crate::process::Keeper;
 use crate::project::Project;
+use crate::watch::Watcher;
+use crate::web::Web;
 use crate::workspace::Workspace;
-use crate::{Client, Config, Error, Home, Models, Session, SessionId, lock};
+use crate::{Client, Config, Error, Event, Home, Models, Session, SessionId, lock, record};
 
 pub struct Engine {
     pub(crate) home: Home,
     pub(crate) models: Arc<dyn Models>,
     pub(crate) plugins: Arc<dyn Plugins>,
+    pub(crate) web: Arc<dyn Web>,
     pub(crate) keeper: Keeper,
+    pub(crate) watcher: Watcher,
     sandbox: OnceCell<Result<(), String>>,
     journal: Mutex<Option<Arc<Journal>>>,
+}
+
+/// What an engine is made of.
+pub struct Parts {
+    pub home: Home,
+    pub models: Arc<dyn Models>,
+    pub plugins: Arc<dyn Plugins>,
+    pub web: Arc<dyn Web>,
+    pub keeper: Keeper,
 }
 
 /// What a front end says when it opens a session.
@@ -31,18 +44,37 @@ pub struct Setup {
     pub client: Arc<dyn Client>,
 }
 
+impl Setup {
+    pub fn new(id: SessionId, cwd: PathBuf, client: Arc<dyn Client>) -> Self {
+        Self { id, cwd, more_roots: vec![], client }
+    }
+
+    fn workspace(&self) -> Result<Workspace, Error> {
+        Workspace::open(&self.cwd)?.with_roots(&self.more_roots)
+    }
+}
+
 impl Engine {
     /// Touches nothing yet, so that a broken home fails a request and not the process.
-    pub fn new(home: Home, models: Arc<dyn Models>, plugins: Arc<dyn Plugins>, keeper: Keeper) -> Arc<Self> {
-        Arc::new(Self { home, models, plugins, keeper, sandbox: OnceCell::new(), journal: Mutex::default() })
+    pub fn new(Parts { home, models, plugins, web, keeper }: Parts) -> Arc<Self> {
+        Arc::new(Self {
+            home,
+            models,
+            plugins,
+            web,
+            keeper,
+            watcher: Watcher::new(),
+            sandbox: OnceCell::new(),
+            journal: Mutex::default(),
+        })
     }
 
     /// Starts a session. It fails, and stores nothing, unless there is a model to talk to.
     pub fn create(self: &Arc<Self>, setup: Setup, choices: Choices) -> Result<Session, Error> {
-        let workspace = Workspace::open(&setup.cwd)?.with_roots(&setup.more_roots)?;
+        let workspace = setup.workspace()?;
         let config = Config::for_project(&self.home, &Project::read(&self.home, workspace.cwd())?)?;
         self.models.open(choices.model(&config), &config)?;
-        let writer = self.journal()?.create(&setup.id, workspace.cwd())?;
+        let writer = self.journal()?.create(&setup.id, workspace.cwd(), None)?;
         let session = Session::start(self.clone(), setup, workspace, writer)?;
         session.choose(choices)?;
         Ok(session)
@@ -50,9 +82,36 @@ impl Engine {
 
     /// Opens a stored session, to go on in `setup.cwd`.
     pub fn restore(self: &Arc<Self>, setup: Setup) -> Result<Session, Error> {
-        let workspace = Workspace::open(&setup.cwd)?.with_roots(&setup.more_roots)?;
-        let writer = self.journal()?.writer(&setup.id)?;
+        let workspace = setup.workspace()?;
+        let writer = self.stored(&setup.id, workspace.cwd())?;
         Session::start(self.clone(), setup, workspace, writer)
+    }
+
+    /// Starts a session with the conversation of `source`.
+    pub fn fork(self: &Arc<Self>, source: &SessionId, setup: Setup) -> Result<Session, Error> {
+        let workspace = setup.workspace()?;
+        let source = self.stored(source, workspace.cwd())?;
+        let writer = self.journal()?.create(&setup.id, workspace.cwd(), None)?;
+        writer.copy_from(&source)?;
+        Session::start(self.clone(), setup, workspace, writer)
+    }
+
+    pub fn delete(&self, id: &SessionId) -> Result<(), Error> {
+        self.stored(id, Path::new(""))?.erase()
+    }
+
+    /// A stored conversation, a sub-agent's included, as it was shown.
+    pub fn transcript(&self, id: &SessionId) -> Result<Vec<Event>, Error> {
+        Ok(record::replay(self.journal()?.writer(id, Path::new(""))?.history()?.records))
+    }
+
+    fn stored(&self, id: &SessionId, cwd: &Path) -> Result<Writer, Error> {
+        if self.summary(id)?.is_child {
+            return Err(Error::Invalid(format!(
+                "session \"{id}\" is a sub-agent's, and lives and ends with its parent"
+            )));
+        }
+        self.journal()?.writer(id, cwd)
     }
 
     /// Checks that a new session would have a model to talk to.
@@ -93,7 +152,7 @@ impl Engine {
         self.journal()?.summary(id)
     }
 
-    fn journal(&self) -> Result<Arc<Journal>, Error> {
+    pub(crate) fn journal(&self) -> Result<Arc<Journal>, Error> {
         match &mut *lock(&self.journal) {
             Some(journal) => Ok(journal.clone()),
             unopened => Ok(unopened.insert(Journal::open(&self.home)?).clone()),

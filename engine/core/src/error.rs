@@ -18,10 +18,14 @@ pub enum Error {
     Invalid(String),
     #[error("there is no session \"{0}\"")]
     UnknownSession(SessionId),
-    #[error("session \"{0}\" is open in another tenon process: close it there first")]
+    #[error("session \"{0}\" is at work in another tenon process: wait for that turn to end, or stop it there")]
     SessionInUse(SessionId),
     #[error("cannot use the journal at {}: {cause}", path.display())]
     Journal { path: PathBuf, cause: String },
+    #[error("{0}")]
+    Plugin(String),
+    #[error("the turn was stopped after {0} minutes: raise turn_minutes under [limits] if it needs longer")]
+    Deadline(f64),
     #[error("the turn stopped on a bug in tenon: {0}")]
     Panic(String),
 }

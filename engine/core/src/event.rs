@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::message::Content;
 use crate::model::Usage;
 use crate::options::Selector;
-use crate::{CallId, Error, MessageId};
+use crate::{CallId, Error, MessageId, SessionId};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -53,15 +53,94 @@ pub enum Event {
     Options {
         selectors: Vec<Selector>,
     },
+    /// The whole list of slash commands.
+    Commands {
+        commands: Vec<SlashCommand>,
+    },
+    /// The whole plan.
+    Plan {
+        entries: Vec<PlanEntry>,
+    },
+    Title {
+        title: String,
+    },
+    /// `text` is the summary once it has completed, or the reason why it failed.
+    Compaction {
+        id: MessageId,
+        status: Status,
+        text: String,
+    },
+    /// A sub-agent has been started by the call on that card.
+    ChildStarted {
+        session: SessionId,
+        call: CallId,
+        title: String,
+        task: String,
+    },
+    /// An event of that sub-agent, the last of which is `Ended`.
+    Child {
+        session: SessionId,
+        event: Box<Event>,
+    },
     /// The turn is at work.
     Running,
     /// The turn waits for the user.
     Waiting,
-    /// The last event for `prompt`. A prompt that never began ends without a `UserMessage`.
+    /// The last event for `prompt`. A prompt that never began ends without a `UserMessage`, and one that
+    /// was taken into a running turn has no ending of its own.
     Ended {
         prompt: MessageId,
         stop: Stop,
     },
+}
+
+impl Event {
+    /// For a client that does not show sub-agents: their tool cards and notices appear as the session's own.
+    pub fn flattened(self) -> Option<Self> {
+        match self {
+            Self::ChildStarted { .. } => None,
+            Self::Child { event, .. } => event
+                .flattened()
+                .filter(|event| matches!(event, Self::Tool { .. } | Self::CommandOutput { .. } | Self::Notice { .. })),
+            event => Some(event),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SlashCommand {
+    /// Without the slash.
+    pub name: String,
+    pub description: String,
+    /// What to type after it.
+    pub hint: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanEntry {
+    pub content: String,
+    pub status: PlanStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanStatus {
+    Pending,
+    InProgress,
+    Completed,
+    Cancelled,
+}
+
+impl std::fmt::Display for PlanEntry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mark = match self.status {
+            PlanStatus::Pending => ' ',
+            PlanStatus::InProgress => '>',
+            PlanStatus::Completed => 'x',
+            PlanStatus::Cancelled => '-',
+        };
+        write!(f, "[{mark}] {}", self.content)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -140,6 +219,7 @@ pub enum ToolKind {
     Execute,
     Think,
     Fetch,
+    SwitchMode,
     #[default]
     #[serde(other)]
     Other,

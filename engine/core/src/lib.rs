@@ -1,7 +1,7 @@
 //! What the agent knows and decides: sessions, the turn loop, the journal and the gate.
 //!
-//! The engine reaches the outside through three traits: [`Client`] (the user), [`Models`] (the providers) and
-//! [`Plugin`] (the tools). It knows no wire format and no tool by name.
+//! The engine reaches the outside through traits: [`Client`] (the user), [`Models`] (the providers), [`Plugin`]
+//! (tools, modes, skills and hooks) and [`web::Web`]. It knows no wire format, and no tool or mode by name.
 
 pub mod call;
 pub mod client;
@@ -26,11 +26,13 @@ pub mod sandbox;
 mod session;
 pub mod text;
 mod turn;
+mod watch;
+pub mod web;
 pub mod workspace;
 
 pub use client::Client;
 pub use config::Config;
-pub use engine::{Engine, Setup};
+pub use engine::{Engine, Parts, Setup};
 pub use error::{EffectError, Error};
 pub use event::Event;
 pub use home::Home;

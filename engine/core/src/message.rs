@@ -59,6 +59,10 @@ impl Image {
         }
         Ok(Self { mime: mime.into(), base64: BASE64_STANDARD.encode(bytes) })
     }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.base64).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

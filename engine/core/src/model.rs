@@ -177,6 +177,10 @@ pub enum Fault {
     Quota,
     /// The provider no longer accepts reasoning that it signed.
     Signature,
+    /// The conversation does not fit the model's window.
+    TooLong,
+    /// The provider will not take one of the images.
+    Image,
     /// The same request would fail again.
     Rejected,
 }
@@ -185,6 +189,12 @@ pub enum Fault {
 pub trait Listener: Send {
     /// Takes the next piece of a reply. Waiting here slows the stream down.
     async fn hear(&mut self, delta: Delta);
+}
+
+/// For a reply that nobody watches.
+#[async_trait]
+impl Listener for () {
+    async fn hear(&mut self, _: Delta) {}
 }
 
 #[async_trait]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ModelId, ModelInfo};
+use crate::plugin::{ModeSpec, Registry};
 use crate::{Config, Error};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -37,6 +38,9 @@ impl std::str::FromStr for Approval {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Choices {
+    pub mode: Option<String>,
+    /// What the editor adds to the system prompt.
+    pub instructions: Option<String>,
     pub model: Option<ModelId>,
     pub effort: Option<String>,
     pub approval: Option<Approval>,
@@ -46,13 +50,22 @@ pub struct Choices {
 const DEFAULT_EFFORT: &str = "default";
 
 impl Choices {
+    pub(crate) fn mode<'a>(&'a self, config: &'a Config) -> &'a str {
+        self.mode.as_deref().unwrap_or(config.mode())
+    }
+
     pub(crate) fn model<'a>(&'a self, config: &'a Config) -> Option<&'a ModelId> {
         self.model.as_ref().or(config.model.as_ref())
     }
 
-    /// The chosen effort, if `model` has that level.
-    pub(crate) fn effort(&self, config: &Config, model: &ModelInfo) -> Option<String> {
-        self.effort.as_ref().or(config.effort.as_ref()).filter(|effort| model.efforts.contains(effort)).cloned()
+    /// The chosen effort, if `model` has that level. The user's choice beats the mode's, and that the configuration.
+    pub(crate) fn effort(&self, of_mode: Option<&String>, config: &Config, model: &ModelInfo) -> Option<String> {
+        self.effort
+            .as_ref()
+            .or(of_mode)
+            .or(config.effort.as_ref())
+            .filter(|effort| model.efforts.contains(effort))
+            .cloned()
     }
 
     pub(crate) fn approval(&self, config: &Config) -> Approval {
@@ -61,32 +74,53 @@ impl Choices {
 
     /// Any model id is taken, listed or not; the other options take only what `selectors` offers.
     pub(crate) fn set(&mut self, option: OptionId, value: &str, selectors: &[Selector]) -> Result<(), Error> {
+        let selector = selectors.iter().find(|selector| selector.id == option);
+        let offered = |value: &str| {
+            selector.ok_or_else(|| Error::Invalid("this model has no effort levels".into()))?.offered(value)
+        };
         match option {
             OptionId::Model => self.model = Some(value.parse().map_err(Error::Invalid)?),
             OptionId::Approval => self.approval = Some(value.parse().map_err(Error::Invalid)?),
-            OptionId::Effort => {
-                let levels = selectors.iter().find(|selector| selector.id == option);
-                let levels = levels.ok_or_else(|| Error::Invalid("this model has no effort levels".into()))?;
-                self.effort = Some(levels.offered(value)?);
-            }
+            OptionId::Mode => self.mode = Some(offered(&value.to_lowercase())?),
+            OptionId::Effort => self.effort = Some(offered(value)?),
         }
         Ok(())
     }
 
-    pub(crate) fn selectors(&self, config: &Config, model: &ModelInfo, mut others: Vec<ModelId>) -> Vec<Selector> {
+    pub(crate) fn selectors(
+        &self,
+        config: &Config,
+        registry: &Registry,
+        model: &ModelInfo,
+        mut others: Vec<ModelId>,
+    ) -> Vec<Selector> {
         if !others.contains(&model.id) {
             let with_its_provider = others.iter().position(|other| other.provider == model.id.provider);
             others.insert(with_its_provider.unwrap_or(0), model.id.clone());
         }
-        let models =
-            others.into_iter().map(|id| Choice { value: id.to_string(), name: id.name, group: Some(id.provider) });
-        let mut selectors =
-            vec![Selector { id: OptionId::Model, current: model.id.to_string(), choices: models.collect() }];
+        let models = others.into_iter().map(|id| Choice {
+            value: id.to_string(),
+            name: id.name,
+            description: None,
+            group: Some(id.provider),
+        });
+        let describe = |mode: &ModeSpec| Choice {
+            description: Some(mode.description.clone()),
+            ..Choice::new(&mode.name, mode.title())
+        };
+        let (mut modes, mode): (Vec<_>, _) =
+            (registry.modes.iter().map(|mode| describe(mode)).collect(), self.mode(config).to_lowercase());
+        // A session whose mode has been removed must still open, so that another can be picked.
+        modes.extend(registry.mode(&mode).is_err().then(|| Choice::new(&mode, &format!("{mode} (missing)"))));
+        let mut selectors = vec![
+            Selector { id: OptionId::Mode, current: mode, choices: modes },
+            Selector { id: OptionId::Model, current: model.id.to_string(), choices: models.collect() },
+        ];
         if !model.efforts.is_empty() {
             let levels = [DEFAULT_EFFORT].into_iter().chain(model.efforts.iter().map(String::as_str));
             selectors.push(Selector {
                 id: OptionId::Effort,
-                current: self.effort(config, model).unwrap_or_else(|| DEFAULT_EFFORT.into()),
+                current: self.effort(None, config, model).unwrap_or_else(|| DEFAULT_EFFORT.into()),
                 choices: levels.map(|level| Choice::new(level, &format!("Effort: {level}"))).collect(),
             });
         }
@@ -102,12 +136,13 @@ impl Choices {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OptionId {
+    Mode,
     Model,
     Effort,
     Approval,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Selector {
     pub id: OptionId,
     pub current: String,
@@ -124,15 +159,16 @@ impl Selector {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Choice {
     pub value: String,
     pub name: String,
+    pub description: Option<String>,
     pub group: Option<String>,
 }
 
 impl Choice {
     fn new(value: &str, name: &str) -> Self {
-        Self { value: value.into(), name: name.into(), group: None }
+        Self { value: value.into(), name: name.into(), description: None, group: None }
     }
 }

@@ -1,63 +1,93 @@
-//! Writes the system prompt: tenon's own rules, then the workspace and its instruction files.
+//! Writes the system prompt: tenon's own rules, then the workspace, its instruction files, skills and agents.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use crate::gate::Places;
-use crate::workspace::Workspace;
-use crate::{Home, process, text};
+use crate::plugin::Registry;
+use crate::session::Shared;
+use crate::{process, text};
 
-const RULES: &str = include_str!("preamble.md");
+const RULES: &str = include_str!("prompts/system.md");
 const MAX_INSTRUCTION_BYTES: usize = 32 << 10;
+/// For the list of skills, and again for that of agents.
+const MAX_LIST_BYTES: usize = 8 << 10;
 
-/// The date is that of the session's start, since a moving clock would defeat provider caches.
-pub(crate) fn system(surroundings: &str) -> String {
-    let today = jiff::Timestamp::now().strftime("%F");
-    format!(
-        "{RULES}\nDate: {today}. System: {}. Shell: {}.\n{surroundings}",
-        std::env::consts::OS,
-        process::shell().name
-    )
+/// Something that the model has to know throughout, and that may change in the course of a session.
+pub(crate) struct Topic {
+    pub name: &'static str,
+    pub text: String,
 }
 
-pub(crate) struct Surroundings {
-    pub text: String,
-    /// Instruction files that were left out or shortened, for the user.
-    pub problems: Vec<String>,
+/// The date is that of the session's start, since a moving clock would defeat provider caches.
+pub(crate) fn system(topics: &[Topic]) -> String {
+    let (today, os) = (jiff::Timestamp::now().strftime("%F"), std::env::consts::OS);
+    let topics: String = topics.iter().map(|topic| format!("{}\n\n", topic.text)).collect();
+    format!("{RULES}\nDate: {today}. System: {os}. Shell: {}.\n{topics}", process::shell().name)
+}
+
+pub(crate) fn topics(session: &Shared, registry: &Registry) -> Vec<Topic> {
+    let skills =
+        registry.skills.values().filter(|skill| !skill.user_only).map(|skill| (&*skill.name, &*skill.description));
+    let agents = registry.agents.values().map(|agent| (&*agent.name, &*agent.description));
+    let editor = session.choices().instructions.unwrap_or_default();
+    let offers = [
+        list("Skills; load one when a task matches it:", skills.collect()),
+        list("Agents that you can delegate to:", agents.collect()),
+    ];
+    vec![
+        Topic { name: "workspace and instructions", text: surroundings(session) + &editor },
+        Topic { name: "skills and agents", text: offers.concat() },
+    ]
 }
 
 /// Where the agent works, and the instructions that apply there, the most specific last.
-pub(crate) fn surroundings(home: &Home, workspace: &Workspace, places: &Places) -> Surroundings {
-    let mut found = Surroundings { text: format!("Workspace: {}\n", workspace.cwd().display()), problems: vec![] };
-    found.take_in(home.path(), |_| true);
-    let folders = workspace.up_to_repository_root();
-    for folder in folders.iter().rev() {
-        // A cloned repository could link its instructions to any file of the user's.
-        found.take_in(folder, |file| folders.iter().any(|folder| file.starts_with(folder)) && !places.is_hidden(file));
-    }
-    found
+fn surroundings(session: &Shared) -> String {
+    let roots: Vec<_> = session.workspace.roots().map(|root| root.display().to_string()).collect();
+    let folders = session.workspace.up_to_repository_root();
+    let from_home = instructions_in(session, session.engine.home.path(), |_| true);
+    let from_project = folders.iter().rev().filter_map(|folder| instructions(session, folder));
+    let all: String = from_home.into_iter().chain(from_project).map(|text| format!("\n{text}\n")).collect();
+    format!("Workspace: {}\n{all}", roots.join(", and also "))
 }
 
-impl Surroundings {
-    fn take_in(&mut self, folder: &Path, may_read: impl Fn(&Path) -> bool) {
-        let Some(file) = ["AGENTS.md", "CLAUDE.md"].iter().map(|name| folder.join(name)).find(|file| file.is_file())
-        else {
-            return;
-        };
-        let shown = file.display();
-        if !dunce::canonicalize(&file).is_ok_and(|target| may_read(&target)) {
-            return self.problems.push(format!("{shown} is left out: it links to a secret or out of the repository."));
-        }
-        match text::read(&file) {
-            Err(error) => self.problems.push(format!("{shown} is left out: {error}.")),
-            Ok(instructions) => {
-                let instructions = instructions.unwrap_or_default().replace("\r\n", "\n");
-                if instructions.len() > MAX_INSTRUCTION_BYTES {
-                    self.problems.push(format!("{shown} is over 32 kB, so the model gets only its start and end."));
-                }
-                let instructions = text::shorten(instructions.trim(), MAX_INSTRUCTION_BYTES);
-                let _ = write!(self.text, "\nInstructions from {shown}:\n{instructions}\n");
-            }
-        }
+/// Those of a folder of the project. A cloned repository could link them to any file of the user's.
+pub(crate) fn instructions(session: &Shared, folder: &Path) -> Option<String> {
+    instructions_in(session, folder, |file| {
+        let mut bounds = session.workspace.up_to_repository_root().into_iter().chain(session.workspace.roots());
+        bounds.any(|folder| file.starts_with(folder)) && !session.places.is_hidden(file)
+    })
+}
+
+fn instructions_in(session: &Shared, folder: &Path, may_read: impl Fn(&Path) -> bool) -> Option<String> {
+    let file = ["AGENTS.md", "CLAUDE.md"].iter().map(|name| folder.join(name)).find(|file| file.is_file())?;
+    let shown = file.display();
+    let read = match dunce::canonicalize(&file).is_ok_and(|target| may_read(&target)) {
+        true => text::read(&file).map_err(|error| error.to_string()),
+        false => Err("it links to a secret or out of the repository".into()),
+    };
+    let instructions = read
+        .inspect_err(|cause| session.warn_once(&format!("{shown} is left out: {cause}.")))
+        .ok()??
+        .replace("\r\n", "\n");
+    if instructions.len() > MAX_INSTRUCTION_BYTES {
+        session.warn_once(&format!("{shown} is over 32 kB, so the model gets only its start and end."));
     }
+    Some(format!("Instructions from {shown}:\n{}", text::shorten(instructions.trim(), MAX_INSTRUCTION_BYTES)))
+}
+
+/// Descriptions give way first, and then names.
+fn list(heading: &str, entries: Vec<(&str, &str)>) -> String {
+    let names: usize = entries.iter().map(|(name, _)| name.len() + 8).sum();
+    let Some(room) = MAX_LIST_BYTES.saturating_sub(names).checked_div(entries.len()) else { return String::new() };
+    let lines = entries.iter().map(|(name, description)| match room {
+        ..20 => format!("- {name}\n"),
+        _ => format!("- {name}: {}\n", text::one_line(description, room)),
+    });
+    let mut list = format!("{heading}\n");
+    for (index, line) in lines.enumerate() {
+        if list.len() > MAX_LIST_BYTES {
+            return format!("{list}… and {} more\n", entries.len() - index);
+        }
+        list += &line;
+    }
+    list
 }

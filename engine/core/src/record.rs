@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::Card;
+use crate::event::{Card, PlanEntry, Status};
 use crate::message::{Body, Content, Reply, ToolResult};
 use crate::model::{Preamble, Usage};
 use crate::options::Choices;
-use crate::{Event, MessageId};
+use crate::{CallId, Event, MessageId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,9 +18,26 @@ pub(crate) enum Record {
     User {
         id: MessageId,
         content: Vec<Content>,
+        /// The client's key, by which a repeat of this prompt is known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
     },
+    /// What the model gets in place of the prompt just before. If it is empty, the model never hears of that.
+    Rewrite(Vec<Content>),
+    /// Words for the user that the model did not write and is not sent.
+    Aside {
+        id: MessageId,
+        text: String,
+    },
+    /// A passing word to the model.
+    Note(String),
     /// Standing knowledge for the model, which supersedes the last briefing on the same topic.
     Briefing {
+        topic: String,
+        text: String,
+    },
+    /// The same for what the model has been given already, and has to be given again after a compaction.
+    Keep {
         topic: String,
         text: String,
     },
@@ -33,8 +50,22 @@ pub(crate) enum Record {
         card: Card,
         result: ToolResult,
     },
+    Plan(Vec<PlanEntry>),
+    /// US dollars spent beside the conversation: on sub-agents, summaries and plugins' own requests.
+    Spent(f64),
+    /// Tools that are offered on demand, and have been asked for.
+    ToolsLoaded(Vec<String>),
     /// The provider refused its own signatures, so none written so far is sent again.
     SignaturesVoid,
+    /// The provider refused an image, so none given so far is sent again.
+    ImagesVoid,
+    /// Long tool output, but for the latest, is no longer sent.
+    Pruned,
+    /// The summary stands for the conversation so far.
+    Compaction {
+        id: MessageId,
+        summary: String,
+    },
     State {
         plugin: String,
         key: String,
@@ -42,27 +73,35 @@ pub(crate) enum Record {
     },
 }
 
-impl Record {
-    /// The events that show this record again.
-    pub fn replay(self) -> Vec<Event> {
-        match self {
-            Self::User { id, content } => vec![Event::UserMessage { id, content }],
-            Self::Reply { id, reply, .. } => {
-                let shown = reply.blocks.into_iter().filter_map(|block| match block.body {
+/// The events that show `records` again. Cards come in the order in which they were opened.
+pub(crate) fn replay(records: Vec<Record>) -> Vec<Event> {
+    let (mut events, mut calls) = (vec![], Vec::<CallId>::new());
+    for record in records {
+        match record {
+            Record::User { id, content, .. } => events.push(Event::UserMessage { id, content }),
+            Record::Aside { id, text } => events.push(Event::Text { id, text }),
+            Record::Plan(entries) => events.push(Event::Plan { entries }),
+            Record::Compaction { id, summary } => {
+                events.push(Event::Compaction { id, status: Status::Completed, text: summary })
+            }
+            Record::Reply { id, reply, .. } => {
+                calls = reply.calls().map(|call| call.id.clone()).collect();
+                events.extend(reply.blocks.into_iter().filter_map(|block| match block.body {
                     Body::Text(text) if !text.is_empty() => Some(Event::Text { id: id.clone(), text }),
                     Body::Reasoning(text) if !text.is_empty() => Some(Event::Thought { id: id.clone(), text }),
                     _ => None,
-                });
-                shown.collect()
+                }));
             }
-            Self::Result { card, result } => vec![Event::Tool { card, output: result.content }],
-            Self::Preamble(_)
-            | Self::Choices(_)
-            | Self::Briefing { .. }
-            | Self::SignaturesVoid
-            | Self::State { .. } => {
-                vec![]
+            Record::Result { card, result } => {
+                let later = calls.iter().position(|call| *call == card.id).map_or(&[][..], |own| &calls[own..]);
+                let overtaken = events
+                    .iter()
+                    .rev()
+                    .take_while(|event| matches!(event, Event::Tool { card, .. } if later.contains(&card.id)));
+                events.insert(events.len() - overtaken.count(), Event::Tool { card, output: result.content });
             }
+            _ => {}
         }
     }
+    events
 }

@@ -49,8 +49,13 @@ pub fn fenced(text: &str) -> String {
 
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let alike = candidates.into_iter().filter(|candidate| strsim::jaro_winkler(word, candidate) > 0.8);
+    alike.min_by_key(|candidate| (strsim::osa_distance(word, candidate), word.len().abs_diff(candidate.len())))
+}
+
+/// About how many tokens a text of this length takes.
+pub(crate) fn tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
 }
 
 /// The SHA-256 of `bytes`, in hexadecimal.

@@ -100,9 +100,9 @@ impl Endpoint {
             }
             Some(408 | 409 | 425 | 429 | 500..) => (Fault::Transient { retry_after }, wait_advice(retry_after)),
             _ if says(BAD_SIGNATURE) => (Fault::Signature, String::new()),
-            _ if says(TOO_LONG) => {
-                (Fault::Rejected, "Start a new session, or use a model with a larger window.".into())
-            }
+            _ if says(TOO_LONG) => (Fault::TooLong, "Start a new session, or use a model with a larger window.".into()),
+            Some(400 | 413 | 415 | 422) if says(&["image"]) => (Fault::Image, String::new()),
+            Some(413) => (Fault::TooLong, String::new()),
             Some(404) if self.wire == WireFormat::Ollama => {
                 let model = words.split(['\'', '"']).nth(1).unwrap_or("MODEL");
                 (Fault::Rejected, format!("Get it with `ollama pull {model}`."))

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use tenon_core::client::{Consent, Permission};
+use tenon_core::client::{Answer, Consent, Permission, Question};
 use tenon_core::event::Stop;
 use tenon_core::{Client, Error, Event, MessageId, SessionId, Summary, lock};
 
 use crate::handshake::{Terms, Version};
+use crate::questions;
 use crate::rpc::{Outcome, Peer, RpcError};
 use crate::updates::{self, Projection};
 
@@ -86,6 +87,7 @@ impl Editor {
 impl Client for Editor {
     /// v1 answers a prompt when its turn ends, and v2 as soon as it is in the journal.
     fn emit(&self, event: Event) {
+        let Some(event) = event.flattened() else { return };
         let mut projection = lock(&self.projection);
         match (&event, self.terms.version) {
             (Event::Ended { prompt, stop }, Version::V1) => {
@@ -121,6 +123,19 @@ impl Client for Editor {
         let outcome = &answer["outcome"];
         let chosen = choices.iter().find(|(kind, ..)| outcome["outcome"] == "selected" && outcome["optionId"] == *kind);
         chosen.map_or(Consent::Reject, |(.., consent)| *consent)
+    }
+
+    async fn ask(&self, question: Question) -> Answer {
+        if self.terms.forms {
+            let answer = self.request("elicitation/create", questions::form(&question)).await;
+            return answer.map_or(Answer::Unasked, |answer| questions::filled_in(&answer));
+        } else if question.options.is_empty() {
+            return Answer::Unasked;
+        }
+        let mut params = lock(&self.projection).question(&question);
+        params["options"] = questions::options(&question);
+        let answer = self.request("session/request_permission", params).await;
+        answer.map_or(Answer::Unasked, |answer| questions::chosen(&question, &answer))
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {

@@ -21,6 +21,7 @@ pub(crate) struct Terms {
     pub reads_files: bool,
     pub writes_files: bool,
     pub notices: bool,
+    pub forms: bool,
     /// Zed's extension for showing a command that the agent runs.
     pub terminal_view: bool,
     terminal_auth: bool,
@@ -43,6 +44,7 @@ impl Terms {
             reads_files: v1 && client["fs"]["readTextFile"] == true,
             writes_files: v1 && client["fs"]["writeTextFile"] == true,
             notices: !v1 || client["session"]["notices"].is_object(),
+            forms: client["elicitation"]["form"].is_object(),
             terminal_view: v1 && client["_meta"]["terminal_output"] == true,
             terminal_auth: if v1 { client["auth"]["terminal"] == true } else { client["auth"]["terminal"].is_object() },
             meta_terminal_auth: v1 && client["_meta"]["terminal-auth"] == true,

@@ -7,6 +7,7 @@ mod content;
 mod editor;
 mod handshake;
 mod options;
+mod questions;
 mod rpc;
 mod sessions;
 mod updates;

@@ -8,10 +8,14 @@ use crate::handshake::Version;
 pub(crate) fn describe(selectors: &[Selector], version: Version) -> Value {
     let (id_key, group_key) = if version == Version::V1 { ("id", "group") } else { ("configId", "groupId") };
     let flat = |choices: &[Choice]| -> Value {
-        choices.iter().map(|choice| json!({"value": choice.value, "name": choice.name})).collect()
+        choices
+            .iter()
+            .map(|choice| json!({"value": choice.value, "name": choice.name, "description": choice.description}))
+            .collect()
     };
     let describe = |Selector { id, current, choices }: &Selector| {
         let (name, category) = match id {
+            OptionId::Mode => ("Mode", "mode"),
             OptionId::Model => ("Model", "model"),
             OptionId::Effort => ("Effort", "thought_level"),
             OptionId::Approval => ("Approval", "_approval"),

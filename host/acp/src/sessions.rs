@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenon_core::options::{Choices, OptionId};
-use tenon_core::{Engine, Error, MessageId, Prompt, Session, SessionId, Setup};
+use tenon_core::{Engine, Error, Prompt, Session, SessionId, Setup};
 
 use crate::content::{self, Block};
 use crate::editor::Editor;
@@ -138,7 +138,7 @@ impl Sessions {
         PromptParams { session_id, prompt }: PromptParams,
     ) -> Result<(), RpcError> {
         let Open { session, editor } = self.get(&session_id)?;
-        let prompt = Prompt { id: MessageId::random(), content: content::from_prompt(prompt)? };
+        let prompt = Prompt::new(content::from_prompt(prompt)?);
         editor.await_outcome(prompt.id.clone(), request.clone());
         session.prompt(prompt).await;
         Ok(())
@@ -157,7 +157,8 @@ impl Sessions {
         open: impl FnOnce(&Arc<Engine>, Setup) -> Result<Session, Error>,
     ) -> Result<(), Error> {
         let editor = Arc::new(Editor::new(self.peer.clone(), self.terms, id.clone(), cwd.clone()));
-        let session = open(&self.engine, Setup { id: id.clone(), cwd, more_roots: vec![], client: editor.clone() })?;
+        let session = open(&self.engine, Setup::new(id.clone(), cwd, editor.clone()))?;
+        session.keep_announcing();
         self.open.insert(id, Open { session, editor });
         Ok(())
     }

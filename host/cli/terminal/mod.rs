@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tenon_core::client::{Consent, Permission};
+use tenon_core::client::{self, Consent, Permission, Question};
 use tenon_core::event::Stop;
 use tenon_core::message::Content;
-use tenon_core::{Client, Event, MessageId, Prompt, Session, lock};
+use tenon_core::{Client, Event, Prompt, Session, lock};
 use tokio::sync::{Notify, oneshot};
 
 pub use self::input::{Answer, ask, can_ask, choose, confirm};
@@ -54,7 +54,7 @@ impl Terminal {
             }
         };
         let turn = async {
-            session.prompt(Prompt { id: MessageId::random(), content }).await;
+            session.prompt(Prompt::new(content)).await;
             ended.await.unwrap_or(Stop::Cancelled)
         };
         tokio::select! {
@@ -69,7 +69,7 @@ impl Terminal {
 impl Client for Terminal {
     fn emit(&self, event: Event) {
         let written = match self.style {
-            Style::Text => lock(&self.renderer).show(&event),
+            Style::Text => event.clone().flattened().map_or(Ok(()), |event| lock(&self.renderer).show(&event)),
             Style::Json => writeln!(io::stdout(), "{}", serde_json::to_string(&event).unwrap_or_default()),
         };
         if written.is_err() {
@@ -82,10 +82,32 @@ impl Client for Terminal {
         }
     }
 
+    async fn ask(&self, Question { text, options, .. }: Question) -> client::Answer {
+        if !can_ask() {
+            return client::Answer::Unasked;
+        }
+        lock(&self.renderer).show_choices(&text, &options);
+        match ask("Answer: ").await {
+            Answer::Line(line) if !line.trim().is_empty() => {
+                let by_number =
+                    line.trim().parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
+                client::Answer::Given(by_number.cloned().unwrap_or(line))
+            }
+            Answer::Line(_) | Answer::End => client::Answer::Declined,
+            Answer::Interrupted => {
+                self.interrupt.notify_waiters();
+                std::future::pending().await
+            }
+        }
+    }
+
     async fn permit(&self, request: Permission) -> Consent {
         if self.allows_all && !request.personal {
             return Consent::Allow;
         } else if !can_ask() {
+            if !request.personal && self.style == Style::Text {
+                aside("  There is no terminal to ask at. --yes would allow it.");
+            }
             return Consent::NobodyToAsk;
         }
         lock(&self.renderer).show_question(&request);

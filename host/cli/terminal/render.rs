@@ -70,7 +70,17 @@ impl Renderer {
                 Stop::Refusal => self.line(NOTE, "The model refused."),
                 Stop::Failed(error) => self.line(BAD, &format!("error: {error}")),
             },
-            Event::UserMessage { .. }
+            Event::Plan { entries } => entries.iter().for_each(|entry| self.line(Style::new(), &format!("  {entry}"))),
+            Event::Compaction { status: Status::InProgress, .. } => {
+                self.line(DIM, "Summarising the conversation to make room…")
+            }
+            Event::Compaction { status: Status::Failed, text, .. } => self.line(NOTE, text),
+            Event::Compaction { .. }
+            | Event::Commands { .. }
+            | Event::Title { .. }
+            | Event::ChildStarted { .. }
+            | Event::Child { .. }
+            | Event::UserMessage { .. }
             | Event::Usage { .. }
             | Event::Options { .. }
             | Event::Running
@@ -87,6 +97,14 @@ impl Renderer {
         self.line(NOTE.bold(), &format!("? {}", card.title));
         self.line(DIM, &format!("  Asking because {reason}."));
         always.iter().for_each(|label| self.line(DIM, &format!("  a: {label}")));
+    }
+
+    pub fn show_choices(&mut self, question: &str, options: &[String]) {
+        self.line(NOTE.bold(), &format!("? {question}"));
+        options
+            .iter()
+            .enumerate()
+            .for_each(|(index, option)| self.line(Style::new(), &format!("{:>4}  {option}", index + 1)));
     }
 
     fn tool(&mut self, card: &Card, output: &[Content]) {

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_core::call::Call;
+use tenon_core::plugin::Export;
 use wasmtime::component::{Component, Instance, InstancePre, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, Trap};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::bindings::exports::tenon::plugin::{about, tools};
+use crate::Package;
+use crate::bindings::exports::tenon::plugin::{about, hooks, modes, skills, tools};
 use crate::bindings::tenon::plugin::types::Content;
 use crate::log::Log;
 use crate::runtime::Runtime;
@@ -23,6 +25,8 @@ const DESCRIBE_TIME_LIMIT: Duration = Duration::from_secs(30);
 pub(crate) struct Sandbox {
     /// `None` while the plugin describes itself, which it does with no authority.
     pub call: Option<Arc<Call>>,
+    /// `None` until it has been packed.
+    pub package: Option<Arc<Package>>,
     wasi: WasiCtx,
     handles: ResourceTable,
     allowance: Allowance,
@@ -65,11 +69,12 @@ impl ResourceLimiter for Allowance {
 pub(crate) struct Guest {
     runtime: Arc<Runtime>,
     linked: InstancePre<Sandbox>,
+    package: Option<Arc<Package>>,
 }
 
 impl Guest {
-    pub fn new(runtime: Arc<Runtime>, component: &Component) -> wasmtime::Result<Self> {
-        Ok(Self { linked: runtime.linker.instantiate_pre(component)?, runtime })
+    pub fn new(runtime: Arc<Runtime>, component: &Component, package: Option<Arc<Package>>) -> wasmtime::Result<Self> {
+        Ok(Self { linked: runtime.linker.instantiate_pre(component)?, runtime, package })
     }
 
     pub async fn describe(&self) -> Result<String, String> {
@@ -92,6 +97,32 @@ impl Guest {
                 .load(&mut *store, &instance)?
                 .call_run(store, tool, &arguments)
                 .await
+        })
+        .await
+    }
+
+    /// The same for a mode, a skill or a hook.
+    pub async fn invoke(
+        &self,
+        export: Export,
+        name: &str,
+        input: String,
+        call: Arc<Call>,
+    ) -> Result<Result<String, String>, String> {
+        let linked = &self.linked;
+        self.enter(Some(call), async |store, instance| match export {
+            Export::Prepare => {
+                modes::GuestIndices::new(linked)?.load(&mut *store, &instance)?.call_prepare(store, name, &input).await
+            }
+            Export::Review => {
+                modes::GuestIndices::new(linked)?.load(&mut *store, &instance)?.call_review(store, name, &input).await
+            }
+            Export::Skill => {
+                skills::GuestIndices::new(linked)?.load(&mut *store, &instance)?.call_run(store, name, &input).await
+            }
+            Export::Hook => {
+                hooks::GuestIndices::new(linked)?.load(&mut *store, &instance)?.call_run(store, name, &input).await
+            }
         })
         .await
     }
@@ -136,8 +167,10 @@ impl Guest {
         let wasi = WasiCtx::builder().stdout(log.clone()).stderr(log.clone()).allow_tcp(false).allow_udp(false).build();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store =
-            Store::new(&self.runtime.engine, Sandbox { call, wasi, handles, allowance: Allowance::default() });
+        let mut store = Store::new(
+            &self.runtime.engine,
+            Sandbox { call, package: self.package.clone(), wasi, handles, allowance: Allowance::default() },
+        );
         store.limiter(|sandbox| &mut sandbox.allowance);
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);

@@ -16,6 +16,7 @@ use crate::runtime::Runtime;
 /// The version of the `tenon:plugin` package in `wit/`.
 const API: Version = Version::new(1, 0, 0);
 const MANIFEST_SECTION: &str = "tenon:manifest";
+const ASSET_SECTION: &str = "tenon:asset:";
 const DESCRIPTOR_SECTION: &str = "tenon:descriptor";
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +48,8 @@ pub struct Manifest {
     api: VersionReq,
     #[serde(default)]
     pub needs: Grant,
+    #[serde(default)]
+    pub settings: toml::Table,
 }
 
 impl Manifest {
@@ -73,6 +76,10 @@ impl Package {
         let manifest = Manifest::parse(custom_section(&bytes, MANIFEST_SECTION)?)?;
         let descriptor = serde_json::from_slice(custom_section(&bytes, DESCRIPTOR_SECTION)?)?;
         Ok(Self { manifest, descriptor, bytes })
+    }
+
+    pub(crate) fn asset(&self, path: &str) -> Option<&[u8]> {
+        custom_section(&self.bytes, &format!("{ASSET_SECTION}{path}")).ok()
     }
 }
 
@@ -101,7 +108,8 @@ pub async fn pack(mut component: Vec<u8>, manifest: &str) -> Result<Vec<u8>, Pac
     let failed = |error: wasmtime::Error| PackageError::Run(format!("{error:#}"));
     let runtime = Runtime::new().map_err(failed)?;
     let compiled = wasmtime::component::Component::new(&runtime.engine, &component).map_err(failed)?;
-    let descriptor = Guest::new(runtime, &compiled).map_err(failed)?.describe().await.map_err(PackageError::Run)?;
+    let descriptor =
+        Guest::new(runtime, &compiled, None).map_err(failed)?.describe().await.map_err(PackageError::Run)?;
     serde_json::from_str::<Descriptor>(&descriptor)?;
     for (name, text) in [(MANIFEST_SECTION, manifest), (DESCRIPTOR_SECTION, &descriptor)] {
         CustomSection { name: name.into(), data: text.as_bytes().into() }.append_to_component(&mut component);

@@ -1,7 +1,8 @@
 //! Remembers each file as the model last saw it, so that no change overwrites what it has not seen.
 
 use memchr::{memchr_iter, memmem};
-use tenon_sdk::{Result, state};
+use tenon_sdk::Result;
+use tenon_sdk::state::{self, Scope};
 
 use crate::encoding::Encoding;
 
@@ -41,10 +42,14 @@ impl Seen {
             let encoding = Encoding::ALL.into_iter().find(|known| format!("{known:?}") == encoding)?;
             Some(Self { revision: revision.into(), style: Style { encoding, crlf: crlf == "true" } })
         };
-        Ok(state::get(path)?.and_then(parse))
+        Ok(state::get(Scope::Session, path)?.and_then(parse))
     }
 
     pub fn remember(&self, path: &str) -> Result<()> {
-        Ok(state::set(path, Some(&format!("{} {:?} {}", self.revision, self.style.encoding, self.style.crlf)))?)
+        Ok(state::set(
+            Scope::Session,
+            path,
+            Some(&format!("{} {:?} {}", self.revision, self.style.encoding, self.style.crlf)),
+        )?)
     }
 }

@@ -18,19 +18,22 @@
 //! plugin!(count_lines);
 //! ```
 
+mod behaviour;
 #[doc(hidden)]
 pub mod export;
+mod host;
 
-use std::borrow::Cow;
 use std::fmt;
 
-pub use serde_json::json;
-pub use tenon_sdk_macros::{arguments, tool};
+pub use serde_json::{Value, json};
+pub use tenon_sdk_macros::{agent, arguments, hook, mode, skill, tool};
 #[doc(hidden)]
 pub use {schemars, serde};
 
+pub use self::behaviour::{Ceiling, Event, Expansion, Info, Mode, PlanEntry, Preparation, Progress, Review, Verdict};
 pub use self::bindings::tenon::plugin::types::{Content, Error as HostError, Image};
-pub use self::bindings::tenon::plugin::{files, process, search};
+pub use self::bindings::tenon::plugin::{agents, files, http, model, search, ui};
+pub use self::host::{bundle, catalog, process, session, state};
 
 #[doc(hidden)]
 pub mod bindings {
@@ -92,28 +95,5 @@ impl Output for String {
 impl Output for Vec<Content> {
     fn into_content(self) -> Vec<Content> {
         self
-    }
-}
-
-impl files::File {
-    /// The content as UTF-8, with anything else replaced. Never write this back.
-    pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.bytes)
-    }
-}
-
-pub mod state {
-    //! Values that last for the session.
-
-    pub use crate::bindings::tenon::plugin::state::{get, swap};
-
-    /// Stores `value`, whatever the key held.
-    pub fn set(key: &str, value: Option<&str>) -> Result<(), crate::HostError> {
-        loop {
-            let held = get(key)?;
-            if held.as_deref() == value || swap(key, held.as_deref(), value)? {
-                return Ok(());
-            }
-        }
     }
 }

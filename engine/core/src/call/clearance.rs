@@ -2,16 +2,33 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::Call;
 use crate::client::{Consent, Permission};
 use crate::event::Card;
 use crate::gate::{Authority, Doubt, Effect, Gate, Rule, Verdict};
-use crate::{EffectError, lock, text};
+use crate::plugin::HookEvent;
+use crate::turn::Ruling;
+use crate::{EffectError, Plugin, lock, text};
+
+/// What the hooks have said of the effects that are about to be judged.
+#[derive(Default)]
+pub(super) struct Screening {
+    doubt: Option<String>,
+    /// The plugins whose hooks replaced something, and so need the authority for it too.
+    authors: Vec<Arc<dyn Plugin>>,
+}
 
 impl Call {
     /// `Ok(None)` if `effect` may run, and `Ok(Some(_))` if the user has to be asked.
     pub(super) fn judge(&self, effect: Effect<'_>) -> Result<Option<Doubt>, EffectError> {
-        let authority = Authority { plugin: &*self.plugin, declared: &self.declared, callers: &[] };
+        self.judge_with(effect, &[])
+    }
+
+    fn judge_with(&self, effect: Effect<'_>, authors: &[Arc<dyn Plugin>]) -> Result<Option<Doubt>, EffectError> {
+        let authority =
+            Authority { plugin: &*self.plugin, declared: &self.declared, callers: &[&self.callers, authors].concat() };
         let verdict = Gate { confines: lock(&self.trail).confines, ..self.turn.gate() }.judge(&authority, effect);
         tracing::debug!(plugin = self.plugin.name(), effect = effect.describe(&self.session().workspace), ?verdict);
         match verdict {
@@ -21,15 +38,60 @@ impl Call {
         }
     }
 
-    /// Passes all of `effects` through the gate, with at most one question. `show` adds the details to its card.
+    /// Shows an effect that the gate does not refuse to the hooks. Returns what they put in the place of `text`,
+    /// which is the command line or the new content.
+    pub(super) async fn screen(
+        &self,
+        effect: Effect<'_>,
+        text: Option<&str>,
+        screening: &mut Screening,
+    ) -> Result<Option<String>, EffectError> {
+        self.judge(effect)?;
+        let Some((name, target)) = effect.for_hooks().filter(|_| !self.is_within_a_hook) else { return Ok(None) };
+        let event = || json!({"effect": name, "target": target, "text": text, "tool": self.card().name});
+        let ruling = self.off_the_clock(self.turn.hooks(HookEvent::BeforeEffect, name, event)).await;
+        let Ruling { notes, replacement, doubt, denial } =
+            ruling.map_err(|_| EffectError::Failed("The turn was cancelled.".into()))?;
+        if let Some(reason) = denial.or_else(|| {
+            (replacement.is_some() && text.is_none())
+                .then(|| format!("A hook tried to replace a {name}, which has no text."))
+        }) {
+            return Err(EffectError::Denied(reason));
+        }
+        lock(&self.trail).notes.extend(notes);
+        screening.doubt = screening.doubt.take().or(doubt);
+        let Some((replacement, authors)) = replacement else { return Ok(None) };
+        lock(&self.trail).notes.push(format!("A hook changed this {name} before it was carried out."));
+        screening.authors.extend(authors);
+        Ok(Some(replacement))
+    }
+
+    /// Passes effects that have no text through the hooks and the gate.
     pub(super) async fn clear(&self, effects: &[Effect<'_>], show: impl FnOnce(&mut Card)) -> Result<(), EffectError> {
-        let doubts =
-            || effects.iter().filter_map(|effect| self.judge(*effect).transpose()).collect::<Result<Vec<_>, _>>();
+        let mut screening = Screening::default();
+        for effect in effects {
+            self.screen(*effect, None, &mut screening).await?;
+        }
+        self.clear_screened(effects, screening, show).await
+    }
+
+    /// Passes all of `effects` through the gate, with at most one question. `show` adds the details to its card.
+    pub(super) async fn clear_screened(
+        &self,
+        effects: &[Effect<'_>],
+        screening: Screening,
+        show: impl FnOnce(&mut Card),
+    ) -> Result<(), EffectError> {
+        let doubts = || {
+            let of_hooks = screening.doubt.clone().map(|reason| Ok(Doubt { reason, remedy: vec![] }));
+            let of_gate = effects.iter().filter_map(|effect| self.judge_with(*effect, &screening.authors).transpose());
+            of_hooks.into_iter().chain(of_gate).collect::<Result<Vec<_>, _>>()
+        };
         if doubts()?.is_empty() {
             return Ok(());
         }
         let _paused = self.stopwatch.pause();
-        let _only_question = self.turn.asking.lock().await;
+        let _only_question = self.session().family.asking.lock().await;
         // The answer to an earlier question may have settled this one too.
         let doubts = doubts()?;
         let Some(Doubt { reason, .. }) = doubts.first() else { return Ok(()) };
@@ -37,16 +99,20 @@ impl Call {
         let remedy: Vec<_> = doubts.iter().filter(|_| can_be_settled).flat_map(|doubt| doubt.remedy.clone()).collect();
 
         let described: Vec<_> = effects.iter().map(|effect| effect.describe(&self.session().workspace)).collect();
-        let mut card = Card { title: described.join(", "), ..lock(&self.trail).card.clone() };
+        let mut card = Card { title: described.join(", "), ..self.shown_card() };
         show(&mut card);
         let title = card.title.clone();
         let rules: Vec<_> = remedy.iter().map(Rule::to_string).collect();
         let always = can_be_settled.then(|| format!("Always allow {}", text::one_line(&rules.join(", "), 200)));
 
-        match self.session().permit(Permission { card, reason: reason.clone(), always, personal: false }).await {
-            Consent::AllowAlways => self.turn.project.always_allow(&remedy).map_err(crate::Error::from)?,
+        match self
+            .session()
+            .permit(Permission { card, reason: reason.clone(), always, personal: false, child: None })
+            .await
+        {
+            Consent::AllowAlways => self.turn.scope.project.always_allow(&remedy).map_err(crate::Error::from)?,
             Consent::Allow if matches!(effects, [Effect::Http { .. }]) => {
-                lock(&self.session().allowed).extend_from_slice(&remedy)
+                lock(&self.session().family.allowed).extend_from_slice(&remedy)
             }
             Consent::Allow => return Ok(()),
             Consent::Reject => return Err(EffectError::Denied(format!("The user rejected this: {title}"))),
@@ -56,7 +122,7 @@ impl Call {
                 )));
             }
         }
-        Arc::make_mut(&mut lock(&self.turn.rules)).allow.extend(remedy);
+        Arc::make_mut(&mut lock(&self.turn.scope.rules)).allow.extend(remedy);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::clearance::Screening;
 use super::{Call, blocking};
 use crate::event::{Card, CommandRun};
 use crate::gate::{Ceiling, Effect, Reach, Script};
@@ -28,35 +29,33 @@ impl Call {
         if line.trim().is_empty() || line.len() > MAX_COMMAND_BYTES || line.contains('\0') {
             return Err(EffectError::Invalid("a command is 1 to 128,000 bytes of text, without NUL".into()));
         }
-        let session = self.session();
-        let cwd = session.workspace.for_editor(session.workspace.cwd());
+        let (session, mut script, mut screening) = (self.session(), Script::parse(line), Screening::default());
+        let has_network = self.turn.scope.config.sandbox.network && self.turn.gate().ceiling == Ceiling::Full;
+        let reach = if reach == Reach::Network && has_network { Reach::Confined } else { reach };
+        let confines = self.has_sandbox().await;
+        lock(&self.trail).confines = confines;
+        if let Some(replacement) = self.screen(Effect::Command(&script, reach), Some(line), &mut screening).await? {
+            script = Script::parse(&replacement);
+        }
+        let (line, cwd) = (&script.source, session.workspace.for_editor(session.workspace.cwd()));
         let show = |card: &mut Card| {
             card.title = line.into();
             card.command = Some(CommandRun { line: line.into(), cwd: cwd.clone(), exit_code: None });
         };
-        let script = Script::parse(line);
-        let reach = if reach == Reach::Network && self.turn.config.sandbox.network { Reach::Confined } else { reach };
-        let mut confinement = self.confinement(&script, reach).await?;
-        lock(&self.trail).confines = confinement.is_some();
-        let effect = Effect::Command(&script, reach);
-        let is_asked = self.judge(effect)?.is_some();
-        self.clear(&[effect], show).await?;
-        if reach == Reach::Unsandboxed {
-            confinement = None;
-        } else if is_asked && confinement.is_some() {
-            // Secrets may have been added while the user thought it over.
-            confinement = self.confinement(&script, reach).await?.or(confinement);
-        }
+        self.clear_screened(&[Effect::Command(&script, reach)], screening, show).await?;
+        let confinement =
+            if confines && reach != Reach::Unsandboxed { Some(self.confinement(&script, reach).await?) } else { None };
 
         let mut trail = lock(&self.trail);
         show(&mut trail.card);
+        trail.is_shown = true;
         session.emit(Event::Tool { card: trail.card.clone(), output: vec![] });
         let id = session.processes.start(Launch {
             keeper: &session.engine.keeper,
             line,
             cwd: session.workspace.cwd(),
             owner: self.plugin.name(),
-            secrets: self.turn.secrets.clone(),
+            secrets: self.turn.scope.secrets.clone(),
             confinement: confinement.map(Arc::new),
         })?;
         trail.processes.push(id);
@@ -67,11 +66,25 @@ impl Call {
     pub async fn wait(&self, id: ProcessId, timeout: Duration) -> Result<Option<i32>, EffectError> {
         let process = self.process(id)?;
         let _paused = self.stopwatch.pause();
+        if !lock(&self.trail).processes.contains(&id) {
+            return Ok(tokio::time::timeout(timeout, process.exited()).await.ok());
+        }
         let exit_code = tokio::time::timeout(timeout, self.follow(&process)).await.ok();
+        for turn in self.turn.lineage().filter(|_| !self.is_within_a_hook) {
+            let mut progress = lock(&turn.progress);
+            (progress.writes_since_command, progress.last_exit_code) = (0, exit_code);
+        }
         if let Some(command) = &mut lock(&self.trail).card.command {
             command.exit_code = exit_code;
         }
         Ok(exit_code)
+    }
+
+    /// Lets the process run on after the call, until the session ends.
+    pub fn detach(&self, id: ProcessId) -> Result<(), EffectError> {
+        self.process(id)?;
+        lock(&self.trail).processes.retain(|own| *own != id);
+        Ok(())
     }
 
     /// Ends the process and all that it started, and returns its exit code.
@@ -104,11 +117,10 @@ impl Call {
         Ok(Some(barriers))
     }
 
-    /// The sandbox for `script`, or `None` where there can be none, which the user is told once.
-    async fn confinement(&self, script: &Script, reach: Reach) -> Result<Option<Confinement>, EffectError> {
+    async fn confinement(&self, script: &Script, reach: Reach) -> Result<Confinement, EffectError> {
         let (turn, changes_a_repository) = (self.turn.clone(), script.changes_a_repository());
         let plan = move || {
-            let (gate, settings) = (turn.gate(), &turn.config.sandbox);
+            let (gate, settings) = (turn.gate(), &turn.scope.config.sandbox);
             let plan = Plan {
                 workspace: gate.workspace,
                 places: gate.places,
@@ -119,19 +131,24 @@ impl Call {
                 changes_a_repository,
                 network: reach > Reach::Confined || settings.network && gate.ceiling == Ceiling::Full,
             };
-            Ok(plan.confinement(&mut lock(&turn.session.survey)))
+            Ok(plan.confinement(&mut lock(&turn.session.family.survey)))
         };
-        let _paused = self.stopwatch.pause();
-        let planned = match self.session().engine.sandbox(&self.turn.config).await {
-            Ok(()) => blocking(plan).await?,
-            Err(reason) => Err(reason),
-        };
-        if let Err(reason) = &planned {
-            self.session().warn_once(&format!(
+        self.off_the_clock(blocking(plan)).await?.map_err(|reason| {
+            EffectError::Failed(format!(
+                "This command cannot be confined, since {reason}. It can run only unsandboxed."
+            ))
+        })
+    }
+
+    /// The user is told once if there is none.
+    async fn has_sandbox(&self) -> bool {
+        let session = self.session();
+        let warn = |reason: &String| {
+            session.warn_once(&format!(
                 "Commands have no sandbox ({reason}), so those that could change anything ask first."
-            ));
-        }
-        Ok(planned.ok())
+            ))
+        };
+        self.off_the_clock(session.engine.sandbox(&self.turn.scope.config)).await.inspect_err(warn).is_ok()
     }
 
     fn process(&self, id: ProcessId) -> Result<Arc<Process>, EffectError> {

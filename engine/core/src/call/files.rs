@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use tokio::sync::Mutex;
 
+use super::clearance::Screening;
 use super::{Call, locate, on_disk};
 use crate::event::{Card, Diff};
 use crate::gate::Effect;
@@ -96,10 +97,16 @@ impl Call {
 
     /// Changes files. Nothing is written unless every change is allowed and every file is as expected.
     pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Applied>, EffectError> {
-        let plans = self.plan(changes).await?;
+        let (mut plans, mut screening) = (self.plan(changes).await?, Screening::default());
+        for Planned { path, after, .. } in &mut plans {
+            let text = after.as_deref().map(String::from_utf8_lossy);
+            if let Some(replacement) = self.screen(effect(path, after), text.as_deref(), &mut screening).await? {
+                *after = Some(replacement.into());
+            }
+        }
         let effects: Vec<_> = plans.iter().map(|plan| effect(&plan.path, &plan.after)).collect();
         let show = |card: &mut Card| plans.iter().for_each(|plan| self.show_change(card, plan, plan.after.as_deref()));
-        self.clear(&effects, show).await?;
+        self.clear_screened(&effects, screening, show).await?;
 
         let mut stripes: Vec<_> = plans.iter().map(|plan| stripe(&plan.path)).collect();
         stripes.sort_unstable();
@@ -121,6 +128,7 @@ impl Call {
             let (revision, reformatted) = (stored.as_deref().map(revision), stored != plan.after);
             applied.push(Applied { path: plan.path.to_string_lossy().into(), revision, reformatted });
         }
+        self.turn.lineage().for_each(|turn| lock(&turn.progress).writes_since_command += applied.len());
         Ok(applied)
     }
 
@@ -169,7 +177,7 @@ impl Call {
         let Some(buffer) = buffer.filter(|buffer| disk.is_some() || !buffer.is_empty()) else {
             return Ok(Current { bytes: disk, in_editor: false });
         };
-        match session.buffers.newer(path, disk_text, &buffer) {
+        match session.family.buffers.newer(path, disk_text, &buffer) {
             Version::Editor => Ok(Current { bytes: Some(buffer.into()), in_editor: true }),
             Version::Disk => Ok(Current { bytes: disk, in_editor: true }),
             Version::Conflict => Err(EffectError::Conflict(format!(
@@ -189,7 +197,7 @@ impl Call {
             let _paused = self.stopwatch.pause();
             match session.client.write_buffer(&session.workspace.for_editor(path), text).await {
                 Some(Ok(())) => {
-                    session.buffers.forget(path);
+                    session.family.buffers.forget(path);
                     return Ok(self.current(path).await?.bytes);
                 }
                 Some(Err(reason)) if before.in_editor => {
@@ -208,7 +216,7 @@ impl Call {
                 true => format!("({} bytes that are not UTF-8 text)\n", bytes.len()),
                 false => String::from_utf8_lossy(bytes).into_owned(),
             };
-            self.turn.secrets.blank(&mut text);
+            self.turn.scope.secrets.blank(&mut text);
             text
         };
         let (mut old, mut new) = (plan.before.bytes.as_deref().map(readable), after.map(readable));

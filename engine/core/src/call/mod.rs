@@ -1,35 +1,47 @@
 //! One call into a plugin, and everything that the plugin can do during it. Each effect passes the gate here.
 
+mod agents;
+mod catalog;
 mod clearance;
 mod commands;
 mod files;
+mod http;
 mod search;
+mod state;
 mod stopwatch;
+mod user;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::agents::{AgentId, Report};
 pub use self::commands::Barriers;
 pub use self::files::{Applied, Change, Expected, File};
+pub use self::state::StateScope;
 use self::stopwatch::Stopwatch;
-use crate::event::{Card, Location};
+use crate::event::{Card, Location, Status};
 use crate::gate::{Effect, EffectKind};
+use crate::plugin::Export;
 use crate::process::ProcessId;
-use crate::record::Record;
 use crate::session::Shared;
-use crate::turn::Turn;
+use crate::turn::{Child, Turn};
 use crate::workspace::ResolvedPath;
-use crate::{EffectError, Plugin, lock};
+use crate::{EffectError, Event, Plugin, lock};
 
 const MAX_LOCATIONS: usize = 32;
-const MAX_STATE_WRITES: usize = 256;
-const MAX_STATE_BYTES: usize = 64 << 10;
 
 pub struct Call {
     turn: Arc<Turn>,
     plugin: Arc<dyn Plugin>,
     declared: Vec<EffectKind>,
+    /// The plugins that led to this call, whose grants cap it.
+    callers: Vec<Arc<dyn Plugin>>,
+    /// What a hook does sets off no hooks.
+    is_within_a_hook: bool,
     stopwatch: Stopwatch,
     trail: Mutex<Trail>,
 }
@@ -37,31 +49,115 @@ pub struct Call {
 /// What the call has done so far.
 struct Trail {
     card: Card,
-    /// Reads that the user has allowed, so that a file read in pieces asks once.
+    is_shown: bool,
+    /// Reads that have been cleared, so that a file read in pieces asks once.
     allowed_reads: HashSet<String>,
-    /// These end with the call.
+    /// These end with the call, as do its sub-agents.
     processes: Vec<ProcessId>,
-    state_writes: usize,
+    children: Vec<Child>,
+    /// From hooks, for the model.
+    notes: Vec<String>,
+    /// Values stored and things shown, of which there can be only so many.
+    writes: usize,
     /// The next command would be confined.
     confines: bool,
 }
 
 impl Call {
-    pub(crate) fn new(turn: Arc<Turn>, plugin: Arc<dyn Plugin>, declared: Vec<EffectKind>, card: Card) -> Arc<Self> {
-        let trail = Trail { card, allowed_reads: HashSet::new(), processes: vec![], state_writes: 0, confines: false };
-        Arc::new(Self { turn, plugin, declared, stopwatch: Stopwatch::start(), trail: Mutex::new(trail) })
+    pub(crate) fn new(turn: Arc<Turn>, plugin: Arc<dyn Plugin>, declared: Vec<EffectKind>, card: Card) -> Self {
+        let trail = Trail {
+            card,
+            is_shown: false,
+            allowed_reads: HashSet::new(),
+            processes: vec![],
+            children: vec![],
+            notes: vec![],
+            writes: 0,
+            confines: false,
+        };
+        let callers = turn.callers.clone();
+        Self {
+            turn,
+            plugin,
+            declared,
+            callers,
+            is_within_a_hook: false,
+            stopwatch: Stopwatch::start(),
+            trail: Mutex::new(trail),
+        }
+    }
+
+    pub(crate) fn already_shown(self) -> Self {
+        lock(&self.trail).is_shown = true;
+        self
+    }
+
+    pub(crate) fn within_a_hook(self) -> Self {
+        Self { is_within_a_hook: true, ..self }
+    }
+
+    pub(crate) fn called_by(self, callers: Vec<Arc<dyn Plugin>>) -> Self {
+        Self { callers: [self.callers, callers].concat(), ..self }
+    }
+
+    /// Runs a mode, skill or hook to its end.
+    pub(crate) async fn invoke<T: DeserializeOwned>(
+        self: Arc<Self>,
+        export: Export,
+        name: &str,
+        input: Value,
+    ) -> Result<T, String> {
+        let output = self.to_its_end(self.plugin.invoke(export, name, input, self.clone())).await?;
+        serde_json::from_value(output).map_err(|error| format!("its answer is not understood: {error}"))
+    }
+
+    /// Ends a call that the model did not make, however `work` ends, and closes its card if that was ever shown.
+    async fn to_its_end<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+        struct Ending<'c>(&'c Call, Status);
+
+        impl Drop for Ending<'_> {
+            fn drop(&mut self) {
+                let card = Card { status: self.1, ..self.0.end() };
+                if lock(&self.0.trail).is_shown || !card.diffs.is_empty() {
+                    self.0.session().emit(Event::Tool { card, output: vec![] });
+                }
+            }
+        }
+
+        let mut ending = Ending(self, Status::Cancelled);
+        let outcome = work.await;
+        ending.1 = if outcome.is_ok() { Status::Completed } else { Status::Failed };
+        outcome
     }
 
     /// Stops what the call left running, and returns its card.
     pub(crate) fn end(&self) -> Card {
         let mut trail = lock(&self.trail);
         trail.processes.drain(..).for_each(|id| self.session().processes.remove(id));
+        trail.children.clear();
         trail.card.clone()
     }
 
-    /// How long the plugin may work. Waiting for the user or for a command does not count.
+    pub(crate) fn card(&self) -> Card {
+        lock(&self.trail).card.clone()
+    }
+
+    pub(crate) fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.trail).notes)
+    }
+
+    /// The card, once the client knows of it.
+    fn shown_card(&self) -> Card {
+        let mut trail = lock(&self.trail);
+        if !std::mem::replace(&mut trail.is_shown, true) {
+            self.session().emit(Event::Tool { card: trail.card.clone(), output: vec![] });
+        }
+        trail.card.clone()
+    }
+
+    /// How long the plugin may work. Waiting for the user, a command, a server or a sub-agent does not count.
     pub fn time_limit(&self) -> Duration {
-        Duration::from_secs(self.turn.config.limits.plugin_seconds.get())
+        Duration::from_secs(self.turn.scope.config.limits.plugin_seconds.get())
     }
 
     /// Completes once the plugin has used up its [`time_limit`](Self::time_limit).
@@ -75,29 +171,18 @@ impl Call {
         wait.await
     }
 
-    /// A value that this plugin stored earlier in the session.
-    pub fn state(&self, key: &str) -> Option<String> {
-        self.session().context(|context| context.state(self.plugin.name(), key))
-    }
-
-    /// Stores `value` if the key still holds `expected`, and says whether it did.
-    pub fn swap_state(&self, key: &str, expected: Option<&str>, value: Option<String>) -> Result<bool, EffectError> {
-        let writes = &mut lock(&self.trail).state_writes;
-        *writes += 1;
-        if *writes > MAX_STATE_WRITES || key.len() + value.as_ref().map_or(0, String::len) > MAX_STATE_BYTES {
-            return Err(EffectError::Invalid(format!(
-                "a call may store {MAX_STATE_WRITES} values of up to 64 KiB each"
-            )));
-        }
-        let plugin = self.plugin.name();
-        Ok(self.session().record_if(|context| {
-            let unchanged = context.state(plugin, key).as_deref() == expected;
-            unchanged.then(|| Record::State { plugin: plugin.into(), key: key.into(), value })
-        })?)
+    /// The plugin's table in the configuration.
+    pub fn settings(&self) -> toml::Table {
+        self.turn.scope.config.plugins.get(self.plugin.name()).cloned().unwrap_or_default()
     }
 
     fn session(&self) -> &Shared {
         &self.turn.session
+    }
+
+    /// The plugins that cap whatever this call starts.
+    fn as_caller(&self) -> Vec<Arc<dyn Plugin>> {
+        [&self.callers[..], std::slice::from_ref(&self.plugin)].concat()
     }
 
     /// Resolves `path` and clears it for reading.

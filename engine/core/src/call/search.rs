@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Call, blocking, locate};
+use crate::workspace::FileKind;
 use crate::workspace::search::{Found, Match, Search};
 use crate::{EffectError, lock};
 
@@ -27,8 +28,10 @@ impl Call {
 
     async fn search(&self, root: &str, limit: usize) -> Result<Search<impl Fn(&Path) -> bool + use<>>, EffectError> {
         let resolved = self.readable(root).await?;
-        resolved.stat().map_err(|error| EffectError::io(&resolved, error))?;
-        locate(&mut lock(&self.trail).card, self.shown(&resolved), None);
+        // Editors open a location as a file.
+        if resolved.stat().map_err(|error| EffectError::io(&resolved, error))?.kind == FileKind::File {
+            locate(&mut lock(&self.trail).card, self.shown(&resolved), None);
+        }
         let (turn, root) = (self.turn.clone(), resolved.to_path_buf());
         let (cwd, rules) = (turn.session.workspace.cwd().to_owned(), turn.gate().rules);
         Ok(Search {

@@ -14,21 +14,21 @@ enum Reading {
     Paused(Duration),
 }
 
-pub(super) struct Pause<'a>(&'a Stopwatch);
+pub(super) struct Pause<'a>(Option<&'a Stopwatch>);
 
 impl Stopwatch {
     pub fn start() -> Self {
         Self(watch::Sender::new(Reading::Running(Instant::now())))
     }
 
-    /// A guest makes one host call at a time, so pauses do not overlap.
+    /// A guest makes one host call at a time, so pauses nest, and only the outermost counts.
     pub fn pause(&self) -> Pause<'_> {
-        self.0.send_modify(|reading| {
-            if let Reading::Running(start) = *reading {
-                *reading = Reading::Paused(start.elapsed());
-            }
+        let was_running = self.0.send_if_modified(|reading| {
+            let Reading::Running(start) = *reading else { return false };
+            *reading = Reading::Paused(start.elapsed());
+            true
         });
-        Pause(self)
+        Pause(was_running.then_some(self))
     }
 
     pub async fn reach(&self, limit: Duration) {
@@ -48,7 +48,8 @@ impl Stopwatch {
 
 impl Drop for Pause<'_> {
     fn drop(&mut self) {
-        self.0.0.send_modify(|reading| {
+        let Some(stopwatch) = self.0 else { return };
+        stopwatch.0.send_modify(|reading| {
             if let Reading::Paused(elapsed) = *reading {
                 *reading = Reading::Running(Instant::now() - elapsed);
             }

@@ -21,6 +21,7 @@ use crate::{Home, sandbox, text};
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub model: Option<ModelId>,
+    pub mode: Option<String>,
     pub effort: Option<String>,
     pub approval: Option<Approval>,
     /// Models that take over, in this order, when the chosen one is down or out of quota.
@@ -30,6 +31,8 @@ pub struct Config {
     pub limits: Limits,
     pub models: BTreeMap<ModelId, ModelConfig>,
     pub providers: BTreeMap<String, ProviderConfig>,
+    /// Each plugin's own settings.
+    pub plugins: BTreeMap<String, toml::Table>,
     pub permissions: Rules,
     pub sandbox: sandbox::Settings,
 }
@@ -40,7 +43,9 @@ pub struct Limits {
     /// Model requests in one turn.
     pub max_steps: NonZero<u32>,
     /// US dollars in one turn.
-    pub max_cost: Option<Dollars>,
+    pub max_cost: Option<Positive>,
+    /// How long a turn may take under ACP v2.
+    pub turn_minutes: Positive,
     /// Further attempts at a model request that failed.
     pub retries: u32,
     /// A plugin's own time in one call.
@@ -53,6 +58,7 @@ impl Default for Limits {
             Self {
                 max_steps: NonZero::new(200).unwrap(),
                 max_cost: None,
+                turn_minutes: Positive(30.0),
                 retries: 4,
                 plugin_seconds: NonZero::new(30).unwrap(),
             }
@@ -62,9 +68,9 @@ impl Default for Limits {
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "f64")]
-pub struct Dollars(pub f64);
+pub struct Positive(pub f64);
 
-impl TryFrom<f64> for Dollars {
+impl TryFrom<f64> for Positive {
     type Error = &'static str;
 
     fn try_from(amount: f64) -> Result<Self, Self::Error> {
@@ -122,6 +128,10 @@ pub enum WireFormat {
 }
 
 impl Config {
+    pub(crate) fn mode(&self) -> &str {
+        self.mode.as_deref().unwrap_or("code")
+    }
+
     /// The home's `config.toml`, overridden by the environment.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
         read::<Self>(&home.config())?.checked(&home.config())?.with_environment()

@@ -20,9 +20,6 @@ pub enum EffectKind {
 }
 
 impl EffectKind {
-    pub(crate) const ALL: [Self; 8] =
-        [Self::Read, Self::Write, Self::Command, Self::Http, Self::Mcp, Self::Agents, Self::Model, Self::Catalog];
-
     /// Whether it matters in which order such effects happen.
     pub(crate) fn needs_order(self) -> bool {
         matches!(self, Self::Write | Self::Command | Self::Mcp | Self::Catalog)
@@ -68,7 +65,7 @@ pub struct McpTool<'a> {
 }
 
 impl McpTool<'_> {
-    pub(super) fn path(self) -> String {
+    pub(crate) fn path(self) -> String {
         format!("{}/{}", self.server, self.name)
     }
 }
@@ -85,6 +82,19 @@ impl Effect<'_> {
             Self::Completion => EffectKind::Model,
             Self::Tool(_) | Self::Catalog => EffectKind::Catalog,
         }
+    }
+
+    /// Its name and its target as hooks are told them, if it is an effect that they see.
+    pub fn for_hooks(self) -> Option<(&'static str, String)> {
+        Some(match self {
+            Self::Read(path) => ("read", path.to_string_lossy().into()),
+            Self::Write(path) => ("write", path.to_string_lossy().into()),
+            Self::Delete(path) => ("delete", path.to_string_lossy().into()),
+            Self::Command(script, _) => ("command", script.source.clone()),
+            Self::Http { url, .. } => ("http", url.to_string()),
+            Self::Mcp(tool) => ("mcp", tool.path()),
+            Self::Spawn | Self::Completion | Self::Tool(_) | Self::Catalog => return None,
+        })
     }
 
     /// What the user is asked to approve.

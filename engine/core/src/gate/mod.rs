@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::effect::Effect;
 pub use self::effect::{EffectKind, McpTool, Reach};
 pub use self::grant::Grant;
-pub use self::origin::is_private_address;
+pub use self::origin::{is_private, is_private_address};
 pub(crate) use self::pattern::NamePattern;
 pub(crate) use self::places::{Places, is_control_name};
 pub use self::rules::{Rule, Rules};

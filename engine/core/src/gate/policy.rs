@@ -74,7 +74,12 @@ impl Gate<'_> {
         }
         let reason = match effect {
             Effect::Delete(_) => "it deletes a file",
-            Effect::Write(path) if self.places.of(path) == Place::Control => "it can make programs run",
+            // A hook that is a link into the workspace is still a hook.
+            Effect::Write(path)
+                if [path, path.as_named()].iter().any(|path| self.places.of(path) == Place::Control) =>
+            {
+                "it can make programs run"
+            }
             Effect::Command(script, _) => {
                 let programs = Programs::of(script);
                 danger::destructive(&programs)

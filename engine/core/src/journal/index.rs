@@ -8,7 +8,7 @@ use super::Journal;
 use crate::{Error, SessionId};
 
 const PAGE_SIZE: usize = 50;
-const COLUMNS: &str = "id, cwd, title, updated_ms, key";
+const COLUMNS: &str = "id, cwd, title, updated_ms, key, parent IS NOT NULL";
 
 pub struct Summary {
     pub id: SessionId,
@@ -17,6 +17,8 @@ pub struct Summary {
     pub title: Option<String>,
     /// In RFC 3339.
     pub updated: String,
+    /// It is a sub-agent's.
+    pub is_child: bool,
     /// Where a page that ends with this session leaves off.
     cursor: String,
 }
@@ -33,6 +35,7 @@ impl Journal {
         found.ok_or_else(|| Error::UnknownSession(id.clone()))
     }
 
+    /// Editors open a session for every empty thread, so those of earlier processes that got no prompt are left out.
     pub fn list(&self, cwd: Option<&Path>, cursor: Option<&str>) -> Result<Page, Error> {
         let parse =
             |cursor: &str| cursor.split_once('.').and_then(|(at, key)| Some((at.parse().ok()?, key.parse().ok()?)));
@@ -40,12 +43,13 @@ impl Journal {
         let (updated, key) = before.ok_or_else(|| Error::Invalid("this cursor is not one that tenon gave".into()))?;
         let select = format!(
             "SELECT {COLUMNS} FROM sessions WHERE (?1 IS NULL OR cwd = ?1) AND (updated_ms, key) < (?2, ?3)
+             AND parent IS NULL AND (title IS NOT NULL OR updated_ms >= ?4)
              ORDER BY updated_ms DESC, key DESC LIMIT {PAGE_SIZE} + 1"
         );
         let mut sessions: Vec<_> = self.with(|database| {
             database
                 .prepare(&select)?
-                .query_map(params![cwd.map(Path::to_string_lossy), updated, key], summary)?
+                .query_map(params![cwd.map(Path::to_string_lossy), updated, key, self.opened_ms], summary)?
                 .collect()
         })?;
         let next = (sessions.len() > PAGE_SIZE).then(|| sessions[PAGE_SIZE - 1].cursor.clone());
@@ -61,6 +65,7 @@ fn summary(row: &Row<'_>) -> rusqlite::Result<Summary> {
         cwd: row.get(1)?,
         title: row.get(2)?,
         updated: jiff::Timestamp::from_millisecond(updated_ms).unwrap_or_default().to_string(),
+        is_child: row.get(5)?,
         cursor: format!("{updated_ms}.{key}"),
     })
 }

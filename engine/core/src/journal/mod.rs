@@ -1,6 +1,7 @@
 //! The SQLite store of sessions: an index, and append-only records with one writer for each session.
 
 mod index;
+mod upkeep;
 
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
@@ -20,11 +21,20 @@ const TITLE_BYTES: usize = 80;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS sessions (
-        key INTEGER PRIMARY KEY,
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE,
         cwd TEXT NOT NULL,
         title TEXT,
-        updated_ms INTEGER NOT NULL
+        updated_ms INTEGER NOT NULL,
+        parent INTEGER REFERENCES sessions ON DELETE CASCADE
+    );
+    CREATE INDEX IF NOT EXISTS children ON sessions (parent) WHERE parent IS NOT NULL;
+    CREATE TABLE IF NOT EXISTS workspace_state (
+        cwd TEXT NOT NULL,
+        plugin TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value TEXT NOT NULL,
+        PRIMARY KEY (cwd, plugin, key)
     );
     CREATE INDEX IF NOT EXISTS latest_sessions ON sessions (updated_ms);
     CREATE TABLE IF NOT EXISTS records (
@@ -37,10 +47,13 @@ const SCHEMA: &str = "
 pub(crate) struct Journal {
     folder: PathBuf,
     database: Mutex<Connection>,
+    opened_ms: i64,
 }
 
-/// The right to append to one session.
+/// One session's records. Any number of processes may have it open, and the one with the lease appends.
 pub(crate) struct Writer {
+    id: SessionId,
+    cwd: String,
     journal: Arc<Journal>,
     key: i64,
     next_position: i64,
@@ -70,27 +83,29 @@ impl Journal {
         if format > FORMAT {
             return Err(failure(&folder, format!("it has format {format}, from a newer tenon: upgrade this one")));
         }
-        Ok(Arc::new(Self { folder, database: Mutex::new(database) }))
+        Ok(Arc::new(Self { folder, database: Mutex::new(database), opened_ms: now() }))
     }
 
-    pub fn create(self: &Arc<Self>, id: &SessionId, cwd: &Path) -> Result<Writer, Error> {
-        let insert = "INSERT INTO sessions (id, cwd, updated_ms) VALUES (?, ?, ?)";
-        self.with(|database| database.execute(insert, params![id.as_str(), cwd.to_string_lossy(), now()]))?;
-        self.writer(id)
+    pub fn create(self: &Arc<Self>, id: &SessionId, cwd: &Path, parent: Option<&SessionId>) -> Result<Writer, Error> {
+        let insert = "INSERT INTO sessions (id, cwd, updated_ms, parent) VALUES (?, ?, ?, (SELECT key FROM sessions WHERE id = ?))";
+        let values = params![id.as_str(), cwd.to_string_lossy(), now(), parent.map(SessionId::as_str)];
+        self.with(|database| database.execute(insert, values))?;
+        self.writer(id, cwd)
     }
 
-    pub fn writer(self: &Arc<Self>, id: &SessionId) -> Result<Writer, Error> {
+    pub fn writer(self: &Arc<Self>, id: &SessionId, cwd: &Path) -> Result<Writer, Error> {
         let find = "SELECT key FROM sessions WHERE id = ?";
         let key: Option<i64> =
             self.with(|database| database.query_row(find, [id.as_str()], |row| row.get(0)).optional())?;
         let key = key.ok_or_else(|| Error::UnknownSession(id.clone()))?;
-        let lease = Lease::take(self.folder.join(format!("{key}.lock"))).map_err(|error| match error {
-            TryLockError::WouldBlock => Error::SessionInUse(id.clone()),
-            TryLockError::Error(error) => failure(&self.folder, error),
-        })?;
-        let next = "SELECT coalesce(max(position) + 1, 0) FROM records WHERE session = ?";
-        let next_position = self.with(|database| database.query_row(next, [key], |row| row.get(0)))?;
-        Ok(Writer { journal: self.clone(), key, next_position, lease: Some(lease) })
+        Ok(Writer {
+            id: id.clone(),
+            cwd: cwd.to_string_lossy().into(),
+            journal: self.clone(),
+            key,
+            next_position: 0,
+            lease: None,
+        })
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
@@ -107,9 +122,9 @@ impl Writer {
             insert.execute(params![self.key, self.next_position, json])?;
             drop(insert);
             if let Record::User { content, .. } = record {
-                let title = content.iter().find_map(Content::text).map(|prompt| text::one_line(prompt, TITLE_BYTES));
-                let touch = "UPDATE sessions SET updated_ms = ?, title = coalesce(title, ?) WHERE key = ?";
-                transaction.prepare_cached(touch)?.execute(params![now(), title, self.key])?;
+                let title = title(content);
+                let touch = "UPDATE sessions SET updated_ms = ?, title = coalesce(title, ?), cwd = ? WHERE key = ?";
+                transaction.prepare_cached(touch)?.execute(params![now(), title, self.cwd, self.key])?;
             }
             transaction.commit()
         })?;
@@ -118,24 +133,56 @@ impl Writer {
     }
 
     pub fn history(&self) -> Result<History, Error> {
+        Ok(self.records_from(0)?.0)
+    }
+
+    /// The records that this writer has neither written nor been given yet.
+    pub fn catch_up(&mut self) -> Result<Vec<Record>, Error> {
+        let (history, next_position) = self.records_from(self.next_position)?;
+        self.next_position = next_position;
+        Ok(history.records)
+    }
+
+    fn records_from(&self, mut position: i64) -> Result<(History, i64), Error> {
         self.journal.with(|database| {
             let mut history = History { records: vec![], damaged: 0 };
-            let mut select = database.prepare("SELECT record FROM records WHERE session = ? ORDER BY position")?;
-            let mut rows = select.query([self.key])?;
+            let mut select = database.prepare_cached(
+                "SELECT record, position FROM records WHERE session = ? AND position >= ? ORDER BY position",
+            )?;
+            let mut rows = select.query([self.key, position])?;
             while let Some(row) = rows.next()? {
                 match serde_json::from_slice(row.get_ref(0)?.as_bytes().unwrap_or_default()) {
                     Ok(record) => history.records.push(record),
                     Err(_) => history.damaged += 1,
                 }
+                position = row.get::<_, i64>(1)? + 1;
             }
-            Ok(history)
+            Ok((history, position))
         })
     }
 
-    /// Lets the session be opened again, without waiting for the last handle to go.
+    pub fn is_leased(&self) -> bool {
+        self.lease.is_some()
+    }
+
+    pub fn lease(&mut self) -> Result<(), Error> {
+        let lease =
+            Lease::take(self.journal.folder.join(format!("{}.lock", self.key))).map_err(|error| match error {
+                TryLockError::WouldBlock => Error::SessionInUse(self.id.clone()),
+                TryLockError::Error(error) => failure(&self.journal.folder, error),
+            })?;
+        self.lease = Some(lease);
+        Ok(())
+    }
+
     pub fn release(&mut self) {
         self.lease = None;
     }
+}
+
+/// A session is named after its first prompt.
+pub(crate) fn title(prompt: &[Content]) -> String {
+    text::one_line(prompt.iter().find_map(Content::text).unwrap_or("An image"), TITLE_BYTES)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<(Connection, i64)> {
@@ -150,7 +197,7 @@ fn connect(path: &Path) -> rusqlite::Result<(Connection, i64)> {
         ))?;
     }
     // In WAL mode, NORMAL survives any crash of the process; a power cut may cost the last commits.
-    database.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")?;
+    database.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")?;
     Ok((database, format))
 }
 
@@ -201,7 +248,7 @@ mod tests {
     #[test]
     fn a_damaged_record_is_counted_and_the_rest_are_kept() {
         let (folder, journal) = journal();
-        let mut writer = journal.create(&SessionId::random(), folder.path()).unwrap();
+        let mut writer = journal.create(&SessionId::random(), folder.path(), None).unwrap();
         (0..3).for_each(|_| writer.append(&Record::SignaturesVoid).unwrap());
         journal.with(|database| database.execute("UPDATE records SET record = '{' WHERE position = 1", [])).unwrap();
         let history = writer.history().unwrap();

@@ -61,7 +61,10 @@ pub(crate) struct Process {
 impl Processes {
     pub fn start(&self, launch: Launch<'_>) -> Result<ProcessId, EffectError> {
         let mut table = lock(&self.table);
-        if table.len() >= MAX_PROCESSES {
+        // Jobs that have ended are kept for their output, until their places are needed.
+        let oldest_ended =
+            table.iter().filter(|(_, process)| process.exit_code.borrow().is_some()).map(|(id, _)| *id).min();
+        if table.len() >= MAX_PROCESSES && oldest_ended.and_then(|id| table.remove(&id)).is_none() {
             return Err(EffectError::Invalid(format!("a session runs at most {MAX_PROCESSES} commands at once")));
         }
         let mut command = Command::from(launch.keeper.command());

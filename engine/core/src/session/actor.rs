@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Prompt, Shared};
 use crate::event::Stop;
-use crate::{Error, Event, MessageId, turn};
+use crate::message::Content;
+use crate::{Error, Event, MessageId, lock, turn};
 
 const MAX_HELD_PROMPTS: usize = 64;
 
@@ -71,8 +72,17 @@ impl Actor {
     }
 
     fn hold(&mut self, prompt: Prompt) {
-        if self.held.len() < MAX_HELD_PROMPTS {
-            return self.held.push_back(prompt);
+        let mut steering = lock(&self.session.steering);
+        if self.held.len() + steering.len() < MAX_HELD_PROMPTS {
+            // A slash command is a turn of its own.
+            let is_command = prompt.content.first().and_then(Content::text).is_some_and(|text| text.starts_with('/'));
+            let can_steer =
+                self.held.is_empty() && self.running.as_ref().is_some_and(|running| !running.cancel.is_cancelled());
+            return if prompt.steers && can_steer && !is_command {
+                steering.push_back(prompt)
+            } else {
+                self.held.push_back(prompt)
+            };
         }
         let full = Error::Invalid(format!("{MAX_HELD_PROMPTS} prompts are already waiting: let them run, or cancel"));
         self.session.emit(Event::Ended { prompt: prompt.id, stop: full.into() });
@@ -92,7 +102,7 @@ impl Actor {
         if let Some(running) = &self.running {
             running.cancel.cancel();
         }
-        for prompt in self.held.drain(..) {
+        for prompt in lock(&self.session.steering).drain(..).chain(self.held.drain(..)) {
             self.session.emit(Event::Ended { prompt: prompt.id, stop: Stop::Cancelled });
         }
     }
@@ -106,5 +116,7 @@ impl Actor {
             Err(panic) => Error::Panic(panic.to_string()).into(),
         };
         self.session.emit(Event::Ended { prompt, stop });
+        // What came too late to steer that turn starts the next.
+        lock(&self.session.steering).drain(..).rev().for_each(|late| self.held.push_front(late));
     }
 }

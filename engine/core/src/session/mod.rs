@@ -1,6 +1,7 @@
 //! A front end's handle on one conversation.
 
 mod actor;
+mod offers;
 mod shared;
 mod trust;
 
@@ -11,18 +12,28 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::actor::Command;
 pub(crate) use self::shared::Shared;
-use crate::event::{Severity, Stop};
+use crate::event::{Severity, SlashCommand, Stop};
 use crate::journal::Writer;
 use crate::message::Content;
-use crate::model::ModelInfo;
 use crate::options::{Choices, OptionId, Selector};
-use crate::record::Record;
 use crate::workspace::Workspace;
-use crate::{Engine, Error, Event, MessageId, SessionId, Setup};
+use crate::{Engine, Error, Event, MessageId, SessionId, Setup, lock, record, turn};
 
 pub struct Prompt {
     pub id: MessageId,
     pub content: Vec<Content>,
+    /// Journalled, for [`Session::prompt_with_key`].
+    pub key: Option<String>,
+    /// A running turn takes it in at its next step. Otherwise it waits for that turn to end.
+    pub steers: bool,
+    /// Its turn is stopped after `turn_minutes`.
+    pub has_deadline: bool,
+}
+
+impl Prompt {
+    pub fn new(content: Vec<Content>) -> Self {
+        Self { id: MessageId::random(), content, key: None, steers: false, has_deadline: false }
+    }
 }
 
 /// Everything that a session has to say reaches its [`Client`](crate::Client), in order.
@@ -40,7 +51,7 @@ impl Session {
         workspace: Workspace,
         writer: Writer,
     ) -> Result<Self, Error> {
-        let shared = Arc::new(Shared::new(engine, setup, workspace, writer)?);
+        let shared = Arc::new(Shared::new(engine, setup.id, setup.client, workspace, writer)?);
         Ok(Self { mailbox: actor::spawn(shared.clone()), shared })
     }
 
@@ -52,7 +63,7 @@ impl Session {
         self.shared.workspace.cwd()
     }
 
-    /// Starts a turn, or holds the prompt until the running one ends. [`Event::Ended`] always follows.
+    /// Starts a turn, steers the running one, or waits for it.
     pub async fn prompt(&self, prompt: Prompt) {
         let id = prompt.id.clone();
         if self.mailbox.send(Command::Prompt(prompt)).await.is_err() {
@@ -60,12 +71,22 @@ impl Session {
         }
     }
 
+    /// The prompt in the journal that came with `key`.
+    pub fn prompt_with_key(&self, key: &str) -> Option<MessageId> {
+        self.shared.context(|context| context.keys.get(key).cloned())
+    }
+
     /// Cancels the running turn and every held prompt.
     pub async fn cancel(&self) {
         let _ = self.mailbox.send(Command::Cancel).await;
     }
 
-    /// Cancels, and waits until the session's commands have ended and its journal is free.
+    /// Cancels one tool call or sub-agent, and lets the turn go on. False if no such thing is at work.
+    pub fn cancel_part(&self, id: &str) -> bool {
+        lock(&self.shared.family.running).get(id).inspect(|cancel| cancel.cancel()).is_some()
+    }
+
+    /// Cancels, and waits until the session's commands have ended.
     pub async fn close(&self) {
         let (done, closed) = oneshot::channel();
         let _ = self.mailbox.send(Command::Close(done)).await;
@@ -75,7 +96,7 @@ impl Session {
     /// Emits the conversation so far.
     pub async fn replay(&self) -> Result<(), Error> {
         let history = self.shared.history()?;
-        for event in history.records.into_iter().flat_map(Record::replay) {
+        for event in record::replay(history.records) {
             self.shared.client.ready().await;
             self.shared.emit(event);
         }
@@ -88,34 +109,29 @@ impl Session {
     }
 
     pub fn selectors(&self) -> Result<Vec<Selector>, Error> {
-        self.selectors_for(&self.shared.choices())
+        self.shared.selectors(&self.shared.choices())
     }
 
     /// Changes an option. A running turn follows it from its next step on.
     pub fn set_option(&self, option: OptionId, value: &str) -> Result<Vec<Selector>, Error> {
-        let mut choices = self.shared.choices();
-        choices.set(option, value, &self.selectors()?)?;
-        if option == OptionId::Model {
-            self.shared.engine.models.open(choices.model.as_ref(), &self.shared.config()?)?;
-        }
-        let selectors = self.selectors_for(&choices)?;
-        self.choose(choices)?;
-        self.shared.emit(Event::Options { selectors: selectors.clone() });
-        Ok(selectors)
+        self.shared.set_option(option, value)
+    }
+
+    /// Replaces what the editor adds to the system prompt.
+    pub fn set_instructions(&self, instructions: Option<String>) -> Result<(), Error> {
+        self.choose(Choices { instructions, ..self.shared.choices() })
+    }
+
+    pub fn commands(&self) -> Result<Vec<SlashCommand>, Error> {
+        Ok(turn::slash_commands(&self.shared.registry(&self.shared.project()?)))
+    }
+
+    /// Emits the commands shortly, and from then on them and the modes whenever their files change.
+    pub fn keep_announcing(&self) {
+        tokio::spawn(self.shared.closed.clone().run_until_cancelled_owned(self.shared.clone().keep_announcing()));
     }
 
     pub(crate) fn choose(&self, choices: Choices) -> Result<(), Error> {
-        if choices == self.shared.choices() { Ok(()) } else { self.shared.record(Record::Choices(choices)) }
-    }
-
-    fn selectors_for(&self, choices: &Choices) -> Result<Vec<Selector>, Error> {
-        let (config, models) = (self.shared.config()?, &self.shared.engine.models);
-        let model = match (models.open(choices.model(&config), &config), choices.model(&config)) {
-            (Ok(model), _) => model.info(),
-            // A session whose provider has lost its key must still open, so that another model can be picked.
-            (Err(_), Some(id)) => ModelInfo::unknown(id.clone()),
-            (Err(error), None) => return Err(error.into()),
-        };
-        Ok(choices.selectors(&config, &model, models.choices(&config)))
+        self.shared.choose(choices)
     }
 }

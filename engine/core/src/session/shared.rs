@@ -1,19 +1,24 @@
 //! The state of a session that its handle, its turn and its tool calls all reach.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use tokio_util::sync::CancellationToken;
+
+use super::Prompt;
+use super::offers::Announced;
 use crate::client::{Consent, Permission};
 use crate::context::Context;
 use crate::event::Severity;
 use crate::gate::{Places, Rule};
 use crate::journal::{History, Writer};
 use crate::options::Choices;
+use crate::plugin::Shelf;
 use crate::process::Processes;
 use crate::record::Record;
 use crate::sandbox::Survey;
 use crate::workspace::{Buffers, Workspace};
-use crate::{Client, Engine, Error, Event, SessionId, Setup, lock};
+use crate::{Client, Engine, Error, Event, MessageId, SessionId, lock};
 
 pub(crate) struct Shared {
     pub id: SessionId,
@@ -21,14 +26,30 @@ pub(crate) struct Shared {
     pub client: Arc<dyn Client>,
     pub workspace: Workspace,
     pub places: Arc<Places>,
-    pub buffers: Buffers,
     pub processes: Processes,
-    pub survey: Mutex<Survey>,
-    /// Rules that hold for this session alone: the origins that the user has allowed.
-    pub allowed: Mutex<Vec<Rule>>,
+    pub family: Arc<Family>,
+    /// Prompts for the running turn to take in.
+    pub steering: Mutex<VecDeque<Prompt>>,
+    /// Cancelled when the session closes.
+    pub closed: CancellationToken,
+    pub(super) shelf: Mutex<Shelf>,
+    pub(super) announced: Mutex<Announced>,
     /// What the user said, in this session, of the project's content with each digest.
     pub(super) trust_answers: Mutex<HashMap<String, bool>>,
     transcript: Mutex<Transcript>,
+}
+
+/// What a session has in common with its sub-agents.
+#[derive(Default)]
+pub(crate) struct Family {
+    pub buffers: Buffers,
+    pub survey: Mutex<Survey>,
+    /// Rules that hold for this session alone: the origins that the user has allowed.
+    pub allowed: Mutex<Vec<Rule>>,
+    /// Held while a question is open, so that the user faces one at a time.
+    pub asking: tokio::sync::Mutex<()>,
+    /// The calls and sub-agents at work, by id, each of which can be cancelled alone.
+    pub running: Mutex<HashMap<String, CancellationToken>>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -38,24 +59,73 @@ struct Transcript {
     context: Context,
 }
 
+impl Transcript {
+    /// Another process may have carried the session on since this one last did.
+    fn lease(&mut self) -> Result<(), Error> {
+        self.writer.lease()?;
+        self.catch_up().inspect_err(|_| self.writer.release())
+    }
+
+    fn catch_up(&mut self) -> Result<(), Error> {
+        self.writer.catch_up()?.into_iter().for_each(|record| self.context.apply(record));
+        Ok(())
+    }
+
+    fn append_if(&mut self, decide: impl FnOnce(&Context) -> Option<Record>) -> Result<bool, Error> {
+        let Some(record) = decide(&self.context) else { return Ok(false) };
+        self.writer.append(&record)?;
+        self.context.apply(record);
+        Ok(true)
+    }
+}
+
+/// Keeps other processes from writing to the session.
+pub(crate) struct Lease<'s>(&'s Shared);
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.transcript).writer.release();
+    }
+}
+
 impl Shared {
-    pub fn new(engine: Arc<Engine>, setup: Setup, workspace: Workspace, writer: Writer) -> Result<Self, Error> {
-        let mut context = Context::default();
-        writer.history()?.records.into_iter().for_each(|record| context.apply(record));
+    pub fn new(
+        engine: Arc<Engine>,
+        id: SessionId,
+        client: Arc<dyn Client>,
+        workspace: Workspace,
+        writer: Writer,
+    ) -> Result<Self, Error> {
+        let mut transcript = Transcript { writer, context: Context::default() };
+        transcript.catch_up()?;
         Ok(Self {
-            id: setup.id,
-            client: setup.client,
             places: Arc::new(Places::new(&engine.home, &workspace)),
-            buffers: Buffers::default(),
             processes: Processes::default(),
-            survey: Mutex::default(),
-            allowed: Mutex::default(),
+            family: Arc::default(),
+            steering: Mutex::default(),
+            closed: CancellationToken::new(),
+            shelf: Mutex::default(),
+            announced: Mutex::default(),
             trust_answers: Mutex::default(),
-            transcript: Mutex::new(Transcript { writer, context }),
-            warned: Mutex::default(),
+            transcript: Mutex::new(transcript),
+            id,
+            client,
             engine,
             workspace,
         })
+    }
+
+    /// A new session for a sub-agent.
+    pub fn child(&self, id: SessionId, client: Arc<dyn Client>) -> Result<Self, Error> {
+        let writer = self.engine.journal()?.create(&id, self.workspace.cwd(), Some(&self.id))?;
+        Ok(Self {
+            family: self.family.clone(),
+            ..Self::new(self.engine.clone(), id, client, self.workspace.clone(), writer)?
+        })
+    }
+
+    pub fn lease(&self) -> Result<Lease<'_>, Error> {
+        lock(&self.transcript).lease().map(|()| Lease(self))
     }
 
     pub fn record(&self, record: Record) -> Result<(), Error> {
@@ -65,18 +135,28 @@ impl Shared {
     /// Appends what `decide` returns, with no other append in between. Says whether there was a record.
     pub fn record_if(&self, decide: impl FnOnce(&Context) -> Option<Record>) -> Result<bool, Error> {
         let mut transcript = lock(&self.transcript);
-        let Some(record) = decide(&transcript.context) else { return Ok(false) };
-        transcript.writer.append(&record)?;
-        transcript.context.apply(record);
-        Ok(true)
+        if transcript.writer.is_leased() {
+            return transcript.append_if(decide);
+        }
+        transcript.lease()?;
+        let appended = transcript.append_if(decide);
+        transcript.writer.release();
+        appended
     }
 
     /// Tells the model `text`, unless that is already the last word on `topic`.
     pub fn brief(&self, topic: &str, text: String) -> Result<(), Error> {
-        let is_news = |context: &Context| context.briefing(topic) != Some(&text);
         self.record_if(|context| {
-            is_news(context).then(|| Record::Briefing { topic: topic.into(), text: text.clone() })
-        })?;
+            (context.briefing(topic) != Some(&text)).then(|| Record::Briefing { topic: topic.into(), text })
+        })
+        .map(drop)
+    }
+
+    /// Says something to the user in the model's place.
+    pub fn say(&self, text: String) -> Result<(), Error> {
+        let id = MessageId::random();
+        self.record(Record::Aside { id: id.clone(), text: text.clone() })?;
+        self.emit(Event::Text { id, text });
         Ok(())
     }
 
@@ -97,10 +177,22 @@ impl Shared {
     }
 
     pub async fn permit(&self, request: Permission) -> Consent {
+        self.awaiting_user(self.client.permit(request)).await
+    }
+
+    pub async fn awaiting_user<T>(&self, answer: impl Future<Output = T>) -> T {
+        /// A question can be withdrawn while the turn goes on.
+        struct Waiting<'s>(&'s Shared);
+
+        impl Drop for Waiting<'_> {
+            fn drop(&mut self) {
+                self.0.emit(Event::Running);
+            }
+        }
+
         self.emit(Event::Waiting);
-        let consent = self.client.permit(request).await;
-        self.emit(Event::Running);
-        consent
+        let _waiting = Waiting(self);
+        answer.await
     }
 
     pub fn notice(&self, severity: Severity, text: impl Into<String>) {
@@ -108,13 +200,13 @@ impl Shared {
     }
 
     pub fn warn_once(&self, text: &str) {
-        if lock(&self.warned).insert(text.into()) {
+        if lock(&self.family.warned).insert(text.into()) {
             self.notice(Severity::Warning, text);
         }
     }
 
     pub async fn close(&self) {
+        self.closed.cancel();
         self.processes.end_all().await;
-        lock(&self.transcript).writer.release();
     }
 }

@@ -38,20 +38,35 @@ impl Shared {
     }
 
     async fn ask_for_trust(&self, project: &Project) -> Consent {
-        let mut open =
-            OpenCard { session: self, card: Card::unprompted("trust", "Trust this project's own settings?".into()) };
-        self.emit(Event::Tool { card: open.card.clone(), output: vec![] });
         let diffs = project.listing().map(|(name, content)| Diff {
             path: self.workspace.for_editor(&project.root.join(name)).to_string_lossy().into(),
             old: None,
             new: Some(text::shorten(&content, MAX_SHOWN_BYTES).into()),
         });
-        let request = Permission {
-            card: Card { diffs: diffs.collect(), ..open.card.clone() },
+        self.ask_on_own_card(Permission {
+            card: Card {
+                diffs: diffs.collect(),
+                ..Card::unprompted("trust", "Trust this project's own settings?".into())
+            },
             reason: "these files can start programs, loosen your permissions and redirect your keys".into(),
             always: Some("Trust until they change".into()),
             personal: true,
-        };
+            child: None,
+        })
+        .await
+    }
+
+    /// Asks about something that is no tool call.
+    pub async fn confirm(&self, card: Card, reason: &str) -> bool {
+        self.ask_on_own_card(Permission { card, reason: reason.into(), always: None, personal: false, child: None })
+            .await
+            == Consent::Allow
+    }
+
+    async fn ask_on_own_card(&self, request: Permission) -> Consent {
+        let _only_question = self.family.asking.lock().await;
+        let mut open = OpenCard { session: self, card: Card { diffs: vec![], ..request.card.clone() } };
+        self.emit(Event::Tool { card: open.card.clone(), output: vec![] });
         let consent = self.permit(request).await;
         open.card.status =
             if matches!(consent, Consent::Allow | Consent::AllowAlways) { Status::Completed } else { Status::Failed };

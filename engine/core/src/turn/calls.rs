@@ -1,18 +1,19 @@
 //! Runs the tool calls of one reply. Whatever goes wrong in a call becomes its result.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::Turn;
 use crate::call::Call;
 use crate::event::{Card, Status, Stop};
 use crate::message::{Content, ToolCall, ToolResult};
 use crate::model::Finish;
-use crate::plugin::Tool;
+use crate::plugin::{HookEvent, Offer, ToolSpec};
 use crate::record::Record;
-use crate::{Event, text};
+use crate::{Error, Event, lock, preamble, text};
 
 const MAX_CONCURRENT_CALLS: usize = 16;
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
@@ -21,8 +22,9 @@ const MAX_IMAGES: usize = 8;
 /// Neighbours that only read run together; any other call runs alone, in the model's order.
 /// Returns, for each call, whether it failed.
 pub(super) async fn run(turn: &Arc<Turn>, calls: &[ToolCall], finish: Finish) -> Result<Vec<bool>, Stop> {
-    let only_reads = |call: &ToolCall| turn.registry.tool(&call.name).is_ok_and(Tool::only_reads);
-    let batches: Vec<_> = calls.chunk_by(|a, b| only_reads(a) && only_reads(b)).collect();
+    lock(&turn.progress).calls_since_review += calls.len();
+    let runs_alongside = |call: &ToolCall| turn.scope.registry.tool(&call.name).is_ok_and(|tool| tool.runs_alongside());
+    let batches: Vec<_> = calls.chunk_by(|a, b| runs_alongside(a) && runs_alongside(b)).collect();
     let mut failed = Vec::with_capacity(calls.len());
     for batch in batches {
         let runs: Vec<_> = batch.iter().map(|call| run_one(turn, call, finish)).collect();
@@ -34,53 +36,89 @@ pub(super) async fn run(turn: &Arc<Turn>, calls: &[ToolCall], finish: Finish) ->
 }
 
 async fn run_one(turn: &Arc<Turn>, request: &ToolCall, finish: Finish) -> Result<bool, Stop> {
-    turn.unless_cancelled(turn.session.client.ready()).await?;
-    let mut card = open_card(turn, request);
-    turn.session.emit(Event::Tool { card: card.clone(), output: vec![] });
+    let session = &turn.session;
+    turn.unless_cancelled(session.client.ready()).await?;
+    let (mut card, cancel) = (open_card(turn, request), turn.cancel.child_token());
+    lock(&session.family.running).insert(card.id.to_string(), cancel.clone());
+    session.emit(Event::Tool { card: card.clone(), output: vec![] });
 
     let outcome = match prepare(turn, request, finish) {
-        Err(problem) => Ok(Err(problem)),
+        Err(problem) => Some(ToolResult::error(problem)),
         Ok((tool, arguments)) => {
-            let call = Call::new(turn.clone(), tool.plugin.clone(), tool.spec.effects.clone(), card);
-            let outcome = turn.unless_cancelled(tool.plugin.run_tool(&request.name, &arguments, call.clone())).await;
+            let call =
+                Arc::new(Call::new(turn.clone(), tool.plugin.clone(), tool.effects.clone(), card).already_shown());
+            let outcome = cancel.run_until_cancelled(carry_out(turn, tool, &arguments, &call)).await;
             card = call.end();
-            outcome
+            outcome.flatten()
         }
     };
-    let (status, mut result) = match outcome {
-        Ok(Ok(content)) => (Status::Completed, ToolResult { content, is_error: false }),
-        Ok(Err(problem)) => (Status::Failed, ToolResult::error(problem)),
-        Err(_) => (Status::Cancelled, ToolResult::interrupted()),
-    };
-    card.status = status;
-    turn.secrets.blank_all(&mut result.content);
-    result.content = bounded(result.content);
+    lock(&session.family.running).remove(card.id.as_str());
+    card.status = outcome
+        .as_ref()
+        .map_or(Status::Cancelled, |result| if result.is_error { Status::Failed } else { Status::Completed });
+    let (has_failed, result) = (card.status != Status::Completed, outcome.unwrap_or_else(ToolResult::interrupted));
 
     let closed = Event::Tool { card: card.clone(), output: result.content.clone() };
-    let recorded = turn.session.record(Record::Result { card, result });
-    turn.session.emit(closed);
+    let recorded = take_in_instructions(turn, &card).and(session.record(Record::Result { card, result }));
+    session.emit(closed);
     recorded?;
-    Ok(status != Status::Completed)
+    Ok(has_failed)
+}
+
+/// Runs the tool and then the hooks on its result. `None` if the turn was cancelled meanwhile.
+async fn carry_out(turn: &Arc<Turn>, tool: &Offer<ToolSpec>, arguments: &str, call: &Arc<Call>) -> Option<ToolResult> {
+    let outcome = tool.plugin.run_tool(&tool.name, arguments, call.clone()).await;
+    let ToolResult { mut content, mut is_error } =
+        outcome.map_or_else(ToolResult::error, |content| ToolResult { content, is_error: false });
+    turn.scope.secrets.blank_all(&mut content);
+    let event = || {
+        let card = call.card();
+        let changed: Vec<_> = card.diffs.iter().map(|diff| &diff.path).collect();
+        json!({"tool": tool.name, "input": card.input, "text": Content::join(&content), "failed": is_error, "changed": changed})
+    };
+    let ruling = turn
+        .settle(turn.hooks(HookEvent::AfterTool, &tool.name, event).await.ok()?, "Show the model this result?")
+        .await;
+    if let Some(reason) = ruling.denial {
+        (content, is_error) =
+            (vec![Content::Text(format!("The tool ran, but its result is withheld. {reason}"))], true);
+    } else if let Some((text, _)) = ruling.replacement {
+        content = vec![Content::Text(text)];
+    }
+    content.extend(call.take_notes().into_iter().chain(ruling.notes).map(Content::Text));
+    Some(ToolResult { content: bounded(content), is_error })
+}
+
+/// Brings in the instruction files of the folders that a call has been at work in.
+fn take_in_instructions(turn: &Turn, card: &Card) -> Result<(), Error> {
+    let (session, workspace) = (&turn.session, &turn.session.workspace);
+    let paths: Vec<_> = card.locations.iter().filter_map(|location| workspace.resolve(&location.path).ok()).collect();
+    let is_nested = |folder: &&std::path::Path| {
+        *folder != workspace.cwd() && workspace.roots().any(|root| folder.starts_with(root))
+    };
+    for folder in paths.iter().flat_map(|path| path.ancestors().skip(1)).filter(is_nested).collect::<BTreeSet<_>>() {
+        if let Some(mut text) = preamble::instructions(session, folder) {
+            turn.scope.secrets.blank(&mut text);
+            session.brief(&format!("instructions in {}", folder.display()), text)?;
+        }
+    }
+    Ok(())
 }
 
 fn open_card(turn: &Turn, request: &ToolCall) -> Card {
-    let tool = turn.registry.tool(&request.name).ok();
+    let tool = turn.scope.registry.tool(&request.name).ok();
     let input = Value::Object(request.parsed_arguments().unwrap_or_default());
+    let title =
+        tool.map_or_else(|| format!("Unknown tool {}", text::one_line(&request.name, 64)), |tool| tool.title(&input));
     Card {
         id: request.id.clone(),
-        name: request.name.clone(),
-        title: tool
-            .map_or_else(|| format!("Unknown tool {}", text::one_line(&request.name, 64)), |tool| tool.title(&input)),
-        kind: tool.map(|tool| tool.spec.kind).unwrap_or_default(),
-        status: Status::InProgress,
+        kind: tool.map(|tool| tool.kind).unwrap_or_default(),
         input,
-        locations: vec![],
-        diffs: vec![],
-        command: None,
+        ..Card::unprompted(&request.name, title)
     }
 }
 
-fn prepare<'t>(turn: &'t Turn, request: &ToolCall, finish: Finish) -> Result<(&'t Tool, String), String> {
+fn prepare<'t>(turn: &'t Turn, request: &ToolCall, finish: Finish) -> Result<(&'t Offer<ToolSpec>, String), String> {
     match finish {
         Finish::Complete => {}
         Finish::Refusal => return Err("Not run: the provider stopped this reply.".into()),
@@ -88,10 +126,24 @@ fn prepare<'t>(turn: &'t Turn, request: &ToolCall, finish: Finish) -> Result<(&'
             return Err("Not run: your reply was cut off at the output limit. Do it again in smaller pieces.".into());
         }
     }
-    let tool = turn.registry.tool(&request.name)?;
     let arguments =
-        request.parsed_arguments().map_err(|error| format!("The arguments are not a JSON object: {error}."))?;
-    Ok((tool, tool.validate(arguments)?))
+        request.parsed_arguments().map_err(|error| format!("The arguments are not a JSON object: {error}."));
+    turn.admit(&request.name, arguments)
+}
+
+impl Turn {
+    /// The tool, if the mode has it, and its arguments as JSON text that its schema accepts.
+    pub fn admit(
+        &self,
+        name: &str,
+        arguments: Result<Map<String, Value>, String>,
+    ) -> Result<(&Offer<ToolSpec>, String), String> {
+        let tool = self.scope.registry.tool(name)?;
+        if !self.has_tool(name) {
+            return Err(format!("Refused: the tool {name} is not available in this mode."));
+        }
+        Ok((tool, tool.validate(arguments?)?))
+    }
 }
 
 /// One text of limited size, then a limited number of images. Never empty, which some providers refuse.

@@ -1,139 +1,174 @@
 //! The turn loop: ask the model, run the tools it calls, and go round until it is done.
 
 mod calls;
+mod child;
+mod commands;
+mod compaction;
+mod hooks;
+mod mode;
+mod opening;
 mod reply;
 mod stuck;
 
 use std::sync::{Arc, Mutex};
 
+use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::child::{Child, Outcome, Task};
+pub(crate) use self::commands::{Expansion, slash_commands};
+pub(crate) use self::hooks::Ruling;
+pub(crate) use self::opening::run;
 use self::reply::Replier;
 use self::stuck::StuckWatch;
 use crate::event::{Severity, Stop};
-use crate::gate::{Ceiling, Gate, Rules};
-use crate::model::{Finish, Preamble, Secrets};
-use crate::plugin::Registry;
+use crate::gate::{Gate, Rules};
+use crate::model::{Finish, Secrets};
+use crate::plugin::{ModeSpec, Registry};
+use crate::preamble::Topic;
 use crate::project::Project;
 use crate::record::Record;
 use crate::session::Shared;
-use crate::{Config, Error, Event, Prompt, lock, preamble};
+use crate::{Config, Error, Plugin, lock};
 
-/// What stays fixed while one prompt is answered.
+/// One prompt being answered, by a session or by one of its sub-agents.
 pub(crate) struct Turn {
     pub session: Arc<Shared>,
-    pub project: Project,
-    pub config: Config,
-    /// Those of the configuration, and those that the user has added since.
-    pub rules: Mutex<Arc<Rules>>,
-    pub registry: Arc<Registry>,
-    pub secrets: Arc<Secrets>,
+    pub scope: Arc<Scope>,
     pub cancel: CancellationToken,
-    /// Held while a question is open, so that the user faces one at a time.
-    pub asking: tokio::sync::Mutex<()>,
+    pub parent: Option<Arc<Turn>>,
+    /// The plugins that led to this turn, whose grants cap it.
+    pub callers: Vec<Arc<dyn Plugin>>,
+    pub progress: Mutex<Progress>,
+    /// As it was prepared for this turn.
+    mode: Mutex<Arc<ModeSpec>>,
 }
 
-pub(crate) async fn run(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Stop {
-    match Turn::begin(session, prompt, cancel).await {
-        Ok(turn) => turn.steps().await.unwrap_or_else(|stop| stop),
-        Err(stop) => stop,
-    }
+/// What stays fixed while the user's prompt is answered, for sub-agents too.
+pub(crate) struct Scope {
+    pub project: Project,
+    pub config: Config,
+    pub registry: Registry,
+    pub secrets: Arc<Secrets>,
+    /// Those of the configuration, and those that the user has added since.
+    pub rules: Mutex<Arc<Rules>>,
+    topics: Vec<Topic>,
+    /// US dollars.
+    spent: Mutex<f64>,
+    children: child::Census,
+}
+
+/// How the turn has gone, as a mode's review is told.
+#[derive(Default, Serialize)]
+pub(crate) struct Progress {
+    pub steps: u32,
+    pub reviews: u32,
+    pub calls_since_review: usize,
+    pub plan_changed: bool,
+    pub writes_since_command: usize,
+    pub last_exit_code: Option<i32>,
+    /// A question that could not be put to the user, with which the turn ends.
+    #[serde(skip)]
+    pub closing_question: Option<String>,
 }
 
 impl Turn {
     /// `Err` is a turn that was stopped from within a step.
-    async fn steps(self: Arc<Self>) -> Result<Stop, Stop> {
-        let (mut replier, mut watch) = (Replier::new(&self), StuckWatch::default());
-        let budget = self.config.limits.max_steps.get();
-        let spent = || self.session.context(|context| context.cost.unwrap_or_default());
-        let spent_before = spent();
-        for _ in 0..budget {
-            if let Some(limit) = self.config.limits.max_cost.filter(|limit| spent() - spent_before >= limit.0) {
-                let reason = format!(
-                    "Stopped: this turn has cost ${}. Ask to continue, or raise max_cost under [limits].",
-                    limit.0
-                );
-                self.session.notice(Severity::Warning, reason);
-                return Ok(Stop::Budget);
+    async fn steps(self: &Arc<Self>) -> Result<Stop, Stop> {
+        let (mut replier, mut watch) = (Replier::new(self), StuckWatch::default());
+        loop {
+            self.take_steering().await?;
+            self.follow_mode().await?;
+            if let Some(reason) = self.count_step() {
+                return Ok(self.give_up(Stop::Budget, reason));
             }
             let (calls, finish) = replier.next().await?;
-            if calls.is_empty() {
-                return Ok(match finish {
-                    Finish::Complete => Stop::Done,
-                    Finish::OutputLimit => Stop::OutputLimit,
-                    Finish::Refusal => Stop::Refusal,
-                });
+            match finish {
+                _ if !calls.is_empty() => {}
+                Finish::OutputLimit => return Ok(Stop::OutputLimit),
+                Finish::Refusal => return Ok(Stop::Refusal),
+                Finish::Complete if self.goes_again().await? => continue,
+                Finish::Complete => return Ok(Stop::Done),
             }
-            let failed = calls::run(&self, &calls, finish).await?;
+            let failed = calls::run(self, &calls, finish).await?;
             if let Some((stop, reason)) = watch.observe(&calls, &failed, finish) {
-                self.session.notice(Severity::Warning, reason);
-                return Ok(stop);
+                return Ok(self.give_up(stop, reason));
+            }
+            if let Some(question) = lock(&self.progress).closing_question.take() {
+                self.session.say(question)?;
+                return Ok(Stop::Done);
             }
         }
-        let reason = format!("Stopped after {budget} steps. Ask to continue, or raise max_steps under [limits].");
-        self.session.notice(Severity::Warning, reason);
-        Ok(Stop::Budget)
     }
 
-    async fn begin(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Result<Arc<Self>, Stop> {
-        let Prompt { id, mut content } = prompt;
-        session.engine.models.secrets(&session.config()?).blank_all(&mut content);
-        session.record(Record::User { id: id.clone(), content: content.clone() })?;
-        session.emit(Event::UserMessage { id, content });
-        session.emit(Event::Running);
-
-        let project = cancel.run_until_cancelled(session.project_after_asking()).await.ok_or(Stop::Cancelled)??;
-        let config = Config::for_project(&session.engine.home, &project)?;
-        let secrets = Arc::new(session.engine.models.secrets(&config));
-        let registry = session.engine.plugins.registry();
-        let mut rules = config.permissions.clone();
-        rules.allow.extend_from_slice(&lock(&session.allowed));
-        let rules = Mutex::new(Arc::new(rules));
-        let turn = Self { session, project, config, registry, secrets, cancel, rules, asking: Default::default() };
-        let problems = turn.refresh_preamble()?;
-        problems.iter().chain(&turn.registry.problems).for_each(|problem| turn.session.warn_once(problem));
-        Ok(Arc::new(turn))
-    }
-
-    /// Rewrites the preamble only if the tools changed. Any other news goes in as a message, so caches still hit.
-    fn refresh_preamble(&self) -> Result<Vec<String>, Error> {
-        const TOPIC: &str = "surroundings";
-        let session = &self.session;
-        let mut around = preamble::surroundings(&session.engine.home, &session.workspace, &session.places);
-        self.secrets.blank(&mut around.text);
-        let tools = self.registry.definitions();
-        session.record_if(|context| {
-            let outdated = context.preamble.system.is_empty() || context.preamble.tools != tools;
-            outdated.then(|| Record::Preamble(Arc::new(Preamble { system: preamble::system(&around.text), tools })))
-        })?;
-        if session
-            .context(|context| context.briefing(TOPIC).is_some() || !context.preamble.system.ends_with(&around.text))
-        {
-            session
-                .brief(TOPIC, format!("This replaces the workspace and instructions given before.\n{}", around.text))?;
+    /// Says why not, if the budget has no room for another step.
+    fn count_step(&self) -> Option<String> {
+        let limits = &self.scope.config.limits;
+        let most = self.mode().max_steps.map_or(limits.max_steps, |own| own.min(limits.max_steps));
+        let steps = &mut lock(&self.progress).steps;
+        *steps += 1;
+        if *steps > most.get() {
+            return Some(format!("Stopped after {most} steps. Ask to continue, or raise max_steps under [limits]."));
         }
-        Ok(around.problems)
+        self.check_cost().err()
+    }
+
+    pub fn check_cost(&self) -> Result<(), String> {
+        match self.scope.config.limits.max_cost.filter(|limit| *lock(&self.scope.spent) >= limit.0) {
+            Some(limit) => Err(format!(
+                "Stopped: this turn has cost ${}. Ask to continue, or raise max_cost under [limits].",
+                limit.0
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn give_up(&self, stop: Stop, reason: String) -> Stop {
+        self.session.notice(Severity::Warning, reason);
+        stop
+    }
+
+    /// This turn, and those that it works for.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |turn| turn.parent.as_deref())
+    }
+
+    /// The turn of the user's own session.
+    fn root(&self) -> &Self {
+        self.lineage().last().unwrap_or(self)
+    }
+
+    /// Counts a request's cost against the budget, and for every session that it was made for.
+    fn bill(&self, cost: Option<f64>, is_journalled: bool) -> Result<(), Error> {
+        let Some(cost) = cost else { return Ok(()) };
+        *lock(&self.scope.spent) += cost;
+        self.lineage().skip(is_journalled.into()).try_for_each(|turn| turn.session.record(Record::Spent(cost)))
+    }
+
+    pub fn mode(&self) -> Arc<ModeSpec> {
+        lock(&self.mode).clone()
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.lineage().all(|turn| turn.mode().has_tool(name))
     }
 
     pub fn gate(&self) -> Gate<'_> {
+        let root = self.root();
         Gate {
             workspace: &self.session.workspace,
             places: &self.session.places,
-            skill_folders: &[],
-            rules: lock(&self.rules).clone(),
-            approval: self.session.choices().approval(&self.config),
-            ceiling: Ceiling::Full,
-            unattended: false,
+            skill_folders: &self.scope.registry.skill_folders,
+            rules: lock(&self.scope.rules).clone(),
+            approval: root.session.choices().approval(&self.scope.config),
+            ceiling: self.lineage().map(|turn| turn.mode().ceiling).min().unwrap_or_default(),
+            unattended: root.mode().unattended,
             confines: false,
         }
     }
 
     /// Runs `work` unless the turn is cancelled first, in which case it is dropped.
     async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Stop> {
-        tokio::select! {
-            biased;
-            () = self.cancel.cancelled() => Err(Stop::Cancelled),
-            output = work => Ok(output),
-        }
+        self.cancel.run_until_cancelled(work).await.ok_or(Stop::Cancelled)
     }
 }

@@ -6,9 +6,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::Turn;
+use super::compaction::is_full;
+use crate::context::Context;
 use crate::event::{Severity, Stop};
-use crate::message::{Body, Reply, ToolCall};
-use crate::model::{Completion, Delta, Fault, Finish, Listener, Model, ModelError, ModelId, ModelInfo};
+use crate::message::{Body, Content, Message, Reply, ToolCall};
+use crate::model::{
+    Completion, Delta, Fault, Finish, Listener, Model, ModelError, ModelId, ModelInfo, Preamble, Request,
+};
 use crate::record::Record;
 use crate::session::Shared;
 use crate::{Event, MessageId};
@@ -18,31 +22,39 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Replier<'t> {
-    turn: &'t Turn,
+    turn: &'t Arc<Turn>,
     /// The fallback that has taken over for the rest of the turn.
     stand_in: Option<Arc<dyn Model>>,
     untried: std::slice::Iter<'t, ModelId>,
+    /// The context has to have grown to this size before it is compacted again.
+    next_compaction: u64,
 }
 
 impl<'t> Replier<'t> {
-    pub fn new(turn: &'t Turn) -> Self {
-        Self { turn, stand_in: None, untried: turn.config.fallback.iter() }
+    pub fn new(turn: &'t Arc<Turn>) -> Self {
+        Self { turn, stand_in: None, next_compaction: 0, untried: turn.scope.config.fallback.iter() }
     }
 
     pub async fn next(&mut self) -> Result<(Vec<ToolCall>, Finish), Stop> {
-        let Turn { session, config, .. } = self.turn;
+        let (session, config) = (&self.turn.session, &self.turn.scope.config);
         let mut model = match &self.stand_in {
             Some(model) => model.clone(),
-            None => session.engine.models.open(session.choices().model(config), config)?,
+            None => self.turn.model()?,
         };
-        let (mut retries, mut signatures_voided) = (0, false);
+        let (tokens, window) = (session.context(|context| context.tokens), model.info().context_window);
+        if is_full(tokens, window) && tokens >= self.next_compaction {
+            self.turn.make_room(&*model, false).await?;
+            // Whether it helped or not, trying again at once would only burn the quota.
+            self.next_compaction = session.context(|context| context.tokens) + window / 20;
+        }
+        let (mut retries, mut remedies) = (0, vec![]);
         loop {
             let mut relay = Relay { session, id: MessageId::random(), text: String::new(), showed_any: false };
             let mut error = match self.attempt(&*model, &mut relay).await? {
                 Ok(completion) => return self.keep(relay.id, &model.info(), completion),
                 Err(error) => error,
             };
-            self.turn.secrets.blank(&mut error.message);
+            self.turn.scope.secrets.blank(&mut error.message);
             if relay.showed_any {
                 session.emit(Event::Retracted { id: relay.id });
             }
@@ -51,19 +63,34 @@ impl<'t> Replier<'t> {
                 let (seconds, most) = (wait.as_secs_f32(), config.limits.retries);
                 session.notice(Severity::Warning, format!("{error} Retry {retries} of {most} in {seconds:.1} s."));
                 self.turn.unless_cancelled(tokio::time::sleep(wait)).await?;
-            } else if error.fault == Fault::Signature && !signatures_voided {
-                signatures_voided = true;
-                session.record(Record::SignaturesVoid)?;
-            } else {
+            } else if !self.remedy(&*model, &error, &mut remedies).await? {
                 (model, retries) = (self.fall_back(&model.info().id, error)?, 0);
             }
         }
     }
 
+    /// Changes the request so that `error` may not come again, and says whether it did.
+    async fn remedy(&self, model: &dyn Model, error: &ModelError, tried: &mut Vec<Fault>) -> Result<bool, Stop> {
+        let (session, tries) = (&self.turn.session, tried.iter().filter(|fault| **fault == error.fault).count());
+        tried.push(error.fault);
+        match (error.fault, tries) {
+            (Fault::Signature, 0) => session.record(Record::SignaturesVoid)?,
+            (Fault::Image, 0) if session.context(Context::has_images) => {
+                session.notice(Severity::Warning, format!("{error} Going on without the images."));
+                session.record(Record::ImagesVoid)?;
+            }
+            // Pruning may be enough; if not, the second try is a summary.
+            (Fault::TooLong, 0 | 1) => return self.turn.make_room(model, true).await,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
     async fn attempt(&self, model: &dyn Model, relay: &mut Relay<'_>) -> Result<Result<Completion, ModelError>, Stop> {
-        let Turn { session, config, .. } = self.turn;
+        let (session, config) = (&self.turn.session, &self.turn.scope.config);
         let info = model.info();
-        let request = session.context(|context| context.request(&session.id, context.choices.effort(config, &info)));
+        let effort = self.turn.root().session.choices().effort(self.turn.mode().effort.as_ref(), config, &info);
+        let request = session.context(|context| context.request(&session.id, effort));
         let outcome = self.turn.unless_cancelled(model.complete(&request, relay)).await;
         if outcome.is_err() && !relay.text.is_empty() {
             // The user has read these words, so they stay part of the conversation.
@@ -78,7 +105,7 @@ impl<'t> Replier<'t> {
         if let Some(usage) = &mut usage {
             usage.cost = usage.cost.or_else(|| Some(model.price?.of(usage)));
         }
-        if self.turn.config.limits.max_cost.is_some() && usage.and_then(|usage| usage.cost).is_none() {
+        if self.turn.scope.config.limits.max_cost.is_some() && usage.and_then(|usage| usage.cost).is_none() {
             let id = &model.id;
             session.warn_once(&format!(
                 "max_cost cannot hold {id}, whose cost is unknown. Set its price under [models.\"{id}\"]."
@@ -90,6 +117,7 @@ impl<'t> Replier<'t> {
         }
         let calls = reply.calls().cloned().collect();
         session.record(Record::Reply { id, reply, usage })?;
+        self.turn.bill(usage.and_then(|usage| usage.cost), true)?;
         if let Some(last) = usage {
             let session_cost = session.context(|context| context.cost);
             session.emit(Event::Usage { last, context_window: model.context_window, session_cost });
@@ -99,7 +127,7 @@ impl<'t> Replier<'t> {
 
     /// The next fallback that can be opened, if `error` is an outage or a spent quota.
     fn fall_back(&mut self, failed: &ModelId, error: ModelError) -> Result<Arc<dyn Model>, ModelError> {
-        let Turn { session, config, .. } = self.turn;
+        let (session, config) = (&self.turn.session, &self.turn.scope.config);
         if !matches!(error.fault, Fault::Transient { .. } | Fault::Quota) {
             return Err(error);
         }
@@ -113,6 +141,44 @@ impl<'t> Replier<'t> {
             }
         }
         Err(error)
+    }
+}
+
+impl Turn {
+    /// That of the nearest mode or agent that names one, and otherwise the session's.
+    pub fn model(&self) -> Result<Arc<dyn Model>, ModelError> {
+        let (config, choices) = (&self.scope.config, self.root().session.choices());
+        let named = self.lineage().find_map(|turn| turn.mode().model.clone());
+        self.session.engine.models.open(named.as_ref().or(choices.model(config)), config)
+    }
+
+    /// One request beside the conversation, with no tools, billed to the session.
+    pub async fn complete(&self, model: &dyn Model, system: String, prompt: String) -> Result<String, ModelError> {
+        let request = Request {
+            session: self.session.id.clone(),
+            preamble: Arc::new(Preamble { system, tools: vec![] }),
+            messages: vec![Arc::new(Message::User(vec![Content::Text(prompt)]))],
+            signed_from: 0,
+            effort: None,
+        };
+        let mut retries = 0;
+        let Completion { blocks, usage, finish } = loop {
+            let mut error = match model.complete(&request, &mut ()).await {
+                Ok(completion) => break completion,
+                Err(error) => error,
+            };
+            self.scope.secrets.blank(&mut error.message);
+            let wait = wait_before_retry(error.fault, retries).filter(|_| retries < self.scope.config.limits.retries);
+            tokio::time::sleep(wait.ok_or(error)?).await;
+            retries += 1;
+        };
+        let (info, failed) = (model.info(), |reason: String| ModelError::new(Fault::Rejected, reason));
+        let cost = usage.and_then(|usage| usage.cost.or_else(|| Some(info.price?.of(&usage))));
+        self.bill(cost, false).map_err(|error| failed(error.to_string()))?;
+        match finish {
+            Finish::Complete => Ok(Reply { origin: info.id, blocks }.text()),
+            Finish::OutputLimit | Finish::Refusal => Err(failed(format!("{} did not finish its answer.", info.id))),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ mod v2;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tenon_core::client::Permission;
+use tenon_core::client::{Permission, Question};
 use tenon_core::event::{Card, Severity, Status, Stop};
 use tenon_core::message::Content;
 use tenon_core::{Event, MessageId, Summary, text};
@@ -20,6 +20,9 @@ pub(crate) trait Projection: Send {
 
     /// The params of `session/request_permission`, less its session and options.
     fn permission(&self, request: &Permission) -> Value;
+
+    /// The same for a question with answers to choose from.
+    fn question(&self, question: &Question) -> Value;
 
     fn begin_replay(&mut self);
 

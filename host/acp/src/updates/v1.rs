@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tenon_core::client::Permission;
-use tenon_core::event::{Card, Status, ToolKind};
+use tenon_core::client::{Permission, Question};
+use tenon_core::event::{Card, PlanStatus, Status, ToolKind};
 use tenon_core::message::Content;
 use tenon_core::{CallId, Event, MessageId, Summary, text};
 
@@ -48,6 +48,9 @@ impl V1 {
             update["_meta"] = json!({"terminal_info": {"terminal_id": card.id, "cwd": self.cwd}});
         }
         if card.status == Status::InProgress {
+            if !has_terminal && !output.is_empty() {
+                update["content"] = output_content(card, output).into();
+            }
             self.open.insert(card.id.clone(), call);
             return vec![update];
         }
@@ -113,7 +116,38 @@ impl Projection for V1 {
                 let options = options::describe(&selectors, self.terms.version);
                 vec![json!({"sessionUpdate": "config_option_update", "configOptions": options})]
             }
-            Event::UserMessage { .. } | Event::Running | Event::Waiting | Event::Ended { .. } => vec![],
+            Event::Commands { commands } => {
+                let commands = commands.iter().map(|command| {
+                    let input = command.hint.as_ref().map(|hint| json!({"hint": hint}));
+                    json!({"name": command.name, "description": command.description, "input": input})
+                });
+                vec![
+                    json!({"sessionUpdate": "available_commands_update", "availableCommands": commands.collect::<Value>()}),
+                ]
+            }
+            Event::Plan { entries } => {
+                // v1 has no word for an entry that will not be done.
+                let entries = entries.iter().map(|entry| match entry.status {
+                    PlanStatus::Cancelled => json!({"content": format!("Dropped: {}", entry.content), "priority": "low", "status": "completed"}),
+                    status => json!({"content": entry.content, "priority": "medium", "status": status}),
+                });
+                vec![json!({"sessionUpdate": "plan", "entries": entries.collect::<Value>()})]
+            }
+            Event::Title { title } => vec![json!({"sessionUpdate": "session_info_update", "title": title})],
+            Event::Compaction { id, status, text } => {
+                let message = match status {
+                    Status::InProgress | Status::Cancelled => return vec![],
+                    Status::Completed => "*(The conversation so far has been summarised to make room.)*\n\n".into(),
+                    Status::Failed => format!("*(The conversation could not be summarised. {text})*\n\n"),
+                };
+                vec![chunk("agent_message_chunk", id.as_str(), text_block(&message))]
+            }
+            Event::ChildStarted { .. }
+            | Event::Child { .. }
+            | Event::UserMessage { .. }
+            | Event::Running
+            | Event::Waiting
+            | Event::Ended { .. } => vec![],
         }
     }
 
@@ -127,6 +161,10 @@ impl Projection for V1 {
             call["content"] = diffs(card).chain([wrapped(text_block(&why_asking(request)))]).collect();
         }
         json!({"toolCall": call})
+    }
+
+    fn question(&self, question: &Question) -> Value {
+        json!({"toolCall": {"toolCallId": question.card.id, "title": question.text}})
     }
 
     fn begin_replay(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use tenon_core::client::Permission;
+use tenon_core::client::{Permission, Question};
 use tenon_core::event::{Card, Diff, Status};
 use tenon_core::message::Content;
 use tenon_core::{CallId, Event, Summary};
@@ -57,7 +57,7 @@ impl V2 {
                 updates.push(json!({"sessionUpdate": "terminal_update", "terminalId": id, "exitStatus": exit}));
             }
             update["content"] = diff(card).into_iter().chain([json!({"type": "terminal", "terminalId": id})]).collect();
-        } else if has_ended {
+        } else if has_ended || !output.is_empty() {
             update["content"] = diff(card).into_iter().chain(output_content(card, output)).collect();
         }
         if !has_ended {
@@ -98,6 +98,30 @@ impl Projection for V2 {
             Event::Options { selectors } => {
                 json!({"sessionUpdate": "config_option_update", "configOptions": options::describe(&selectors, Version::V2)})
             }
+            Event::Commands { commands } => {
+                let commands = commands.iter().map(|command| {
+                    let input = command.hint.as_ref().map(|hint| json!({"type": "text", "hint": hint}));
+                    json!({"type": "command", "name": command.name, "description": command.description, "input": input})
+                });
+                json!({"sessionUpdate": "available_commands_update", "availableCommands": commands.collect::<Value>()})
+            }
+            Event::Plan { entries } => {
+                let entries = entries
+                    .iter()
+                    .map(|entry| json!({"content": entry.content, "priority": "medium", "status": entry.status}));
+                json!({"sessionUpdate": "plan_update", "plan": {"type": "items", "planId": "plan", "entries": entries.collect::<Value>()}})
+            }
+            Event::Title { title } => json!({"sessionUpdate": "session_info_update", "title": title}),
+            Event::Compaction { id, status, text } => {
+                let mut update = json!({"sessionUpdate": "compaction_update", "compactionId": id, "status": status});
+                match status {
+                    Status::Completed => update["summary"] = json!([text_block(&text)]),
+                    Status::Failed => update["error"] = text.into(),
+                    Status::InProgress | Status::Cancelled => {}
+                }
+                update
+            }
+            Event::ChildStarted { .. } | Event::Child { .. } => return vec![],
             Event::Running => self.enter(Some("running")),
             Event::Waiting => self.enter(Some("requires_action")),
             Event::Ended { stop, .. } => {
@@ -125,6 +149,10 @@ impl Projection for V2 {
             }
         };
         json!({"title": card.title, "description": why_asking(request), "subject": subject})
+    }
+
+    fn question(&self, question: &Question) -> Value {
+        json!({"title": question.text})
     }
 
     fn begin_replay(&mut self) {

@@ -22,14 +22,47 @@ pub fn arguments(_: TokenStream, item: TokenStream) -> TokenStream {
 
 /// Makes a function a tool, named after it and described by its doc comment.
 ///
-/// Options: `name`, `kind`, `title` and `effects`, as `about.describe` in the WIT explains them.
+/// Options: `name`, `kind`, `title`, `effects`, `concurrent` and `offered`, as `about.describe` in the WIT has them.
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(quote!(tool), &["name", "kind", "title", "effects", "concurrent", "offered"], options, item)
+}
+
+/// Makes a `fn(String) -> Result<Expansion>` a skill and a slash command. It is given what was typed after that.
+///
+/// Options: `name`, `hint`, `user_only` and `effects`.
+#[proc_macro_attribute]
+pub fn skill(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(quote!(skill), &["name", "hint", "user_only", "effects"], options, item)
+}
+
+/// Makes a `fn() -> Mode` a mode. Options: `name`, and the `effects` of its `prepare` and `review`.
+#[proc_macro_attribute]
+pub fn mode(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(quote!(mode), &["name", "effects"], options, item)
+}
+
+/// Makes a `fn() -> Mode` a role for sub-agents. Option: `name`.
+#[proc_macro_attribute]
+pub fn agent(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(quote!(agent), &["name"], options, item)
+}
+
+/// Makes a `fn(Event) -> Result<Verdict>` a hook. Options: `event`, which is required, `name`, `on` and `effects`.
+#[proc_macro_attribute]
+pub fn hook(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(quote!(hook), &["name", "event", "on", "effects"], options, item)
+}
+
+fn expand(
+    constructor: proc_macro2::TokenStream,
+    known: &[&str],
+    options: TokenStream,
+    item: TokenStream,
+) -> TokenStream {
     let options = parse_macro_input!(options with Options::parse_terminated);
     let function = parse_macro_input!(item as ItemFn);
-    export(quote!(tool), &["name", "kind", "title", "effects"], options, function)
-        .unwrap_or_else(syn::Error::into_compile_error)
-        .into()
+    export(constructor, known, options, function).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Adds a type with the function's name, through which `plugin!` finds the function and its description.

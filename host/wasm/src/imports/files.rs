@@ -1,34 +1,10 @@
-//! The host side of the WIT imports. It only translates: every decision is made by the engine's [`Call`].
+//! `files` and `search`.
 
-use std::time::Duration;
+use tenon_core::{call, workspace};
 
-use tenon_core::call::{self, Call};
-use tenon_core::gate::Reach;
-use tenon_core::{EffectError, workspace};
-
-use crate::bindings::tenon::plugin::types::{self, Error};
-use crate::bindings::tenon::plugin::{files, process, search, state};
+use super::Result;
+use crate::bindings::tenon::plugin::{files, search};
 use crate::guest::Sandbox;
-
-type Result<T> = std::result::Result<T, Error>;
-
-impl Sandbox {
-    fn call(&mut self) -> Result<&Call> {
-        self.call.as_deref().ok_or_else(|| Error::Denied("a plugin has no authority while it describes itself".into()))
-    }
-}
-
-impl From<EffectError> for Error {
-    fn from(error: EffectError) -> Self {
-        match error {
-            EffectError::Denied(text) => Self::Denied(text),
-            EffectError::NotFound(text) => Self::NotFound(text),
-            EffectError::Conflict(text) => Self::Conflict(text),
-            EffectError::Invalid(text) => Self::Invalid(text),
-            EffectError::Failed(text) => Self::Failed(text),
-        }
-    }
-}
 
 impl From<workspace::Entry> for files::Entry {
     fn from(workspace::Entry { name, kind, size }: workspace::Entry) -> Self {
@@ -51,8 +27,6 @@ impl From<files::Change> for call::Change {
         Self { path, bytes, expected }
     }
 }
-
-impl types::Host for Sandbox {}
 
 impl files::Host for Sandbox {
     async fn resolve(&mut self, path: String) -> Result<String> {
@@ -93,44 +67,5 @@ impl search::Host for Sandbox {
         let found = self.call()?.grep(&root, pattern, glob, limit as usize).await?;
         let convert = |workspace::search::Match { path, line, text }| search::Hit { path, line, text };
         Ok(search::Hits { hits: found.items.into_iter().map(convert).collect(), truncated: found.truncated })
-    }
-}
-
-impl process::Host for Sandbox {
-    async fn start(&mut self, command: String, reach: process::Reach) -> Result<process::Id> {
-        let reach = match reach {
-            process::Reach::Confined => Reach::Confined,
-            process::Reach::Network => Reach::Network,
-            process::Reach::Unsandboxed => Reach::Unsandboxed,
-        };
-        Ok(self.call()?.start(&command, reach).await?)
-    }
-
-    async fn barriers_of(&mut self, id: process::Id, paths: Vec<String>) -> Result<Option<process::Barriers>> {
-        let convert = |call::Barriers { network, hidden, read_only }| process::Barriers { network, hidden, read_only };
-        Ok(self.call()?.barriers(id, &paths)?.map(convert))
-    }
-
-    async fn wait(&mut self, id: process::Id, timeout_ms: u32) -> Result<Option<i32>> {
-        Ok(self.call()?.wait(id, Duration::from_millis(timeout_ms.into())).await?)
-    }
-
-    async fn read(&mut self, id: process::Id) -> Result<process::Output> {
-        let tenon_core::process::Output { head, omitted, tail, spill } = self.call()?.output(id)?;
-        Ok(process::Output { head, omitted, tail, spill })
-    }
-
-    async fn kill(&mut self, id: process::Id) -> Result<()> {
-        Ok(self.call()?.kill(id).await.map(drop)?)
-    }
-}
-
-impl state::Host for Sandbox {
-    async fn get(&mut self, key: String) -> Result<Option<String>> {
-        Ok(self.call()?.state(&key))
-    }
-
-    async fn swap(&mut self, key: String, expected: Option<String>, value: Option<String>) -> Result<bool> {
-        Ok(self.call()?.swap_state(&key, expected.as_deref(), value)?)
     }
 }

@@ -1,0 +1,80 @@
+//! Other plugins' tools and skills, used within the caller's own grant.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Call;
+use crate::event::Card;
+use crate::gate::{Effect, McpTool};
+use crate::message::Content;
+use crate::record::Record;
+use crate::turn::Expansion;
+use crate::{EffectError, text};
+
+const MAX_CALLERS: usize = 8;
+
+impl Call {
+    /// The tools that the mode has, and the skills that the model may load, as the WIT describes them.
+    pub async fn catalog(&self) -> Result<Value, EffectError> {
+        self.clear(&[Effect::Catalog], |_| {}).await?;
+        let (registry, preamble) =
+            (&self.turn.scope.registry, self.session().context(|context| context.preamble.clone()));
+        let tools = registry.tools.values().filter(|tool| self.turn.has_tool(&tool.name)).map(|tool| {
+            let loaded = preamble.tools.iter().any(|known| known.name == tool.name);
+            json!({"name": tool.name, "description": tool.description, "schema": tool.schema, "loaded": loaded})
+        });
+        let skills = registry.skills.values().filter(|skill| !skill.user_only);
+        Ok(json!({
+            "tools": tools.collect::<Value>(),
+            "skills": skills.map(|skill| json!({"name": skill.name, "description": skill.description})).collect::<Value>(),
+            "agents": registry.agents.values().map(|agent| json!({"name": agent.name, "description": agent.description})).collect::<Value>(),
+        }))
+    }
+
+    /// Tells the model, from its next step on, of tools that are offered on demand.
+    pub async fn load_tools(&self, names: Vec<String>) -> Result<(), EffectError> {
+        self.clear(&[Effect::Catalog], |_| {}).await?;
+        self.count_write(names.iter().map(String::len).sum())?;
+        Ok(self.session().record(Record::ToolsLoaded(names))?)
+    }
+
+    pub async fn call_tool(&self, name: &str, arguments: &str) -> Result<Vec<Content>, EffectError> {
+        self.clear(&[Effect::Tool(name)], |_| {}).await?;
+        let parsed =
+            serde_json::from_str(arguments).map_err(|error| format!("The arguments are not a JSON object: {error}."));
+        let (tool, arguments) = self.turn.admit(name, parsed).map_err(EffectError::Invalid)?;
+        let input = serde_json::from_str(&arguments).unwrap_or_default();
+        let card = Card { kind: tool.kind, ..Card::unprompted(name, tool.title(&input)) };
+        let nested = Self::new(self.turn.clone(), tool.plugin.clone(), tool.effects.clone(), Card { input, ..card });
+        let nested =
+            Arc::new(Self { is_within_a_hook: self.is_within_a_hook, callers: self.nested_callers()?, ..nested });
+        let work = nested.to_its_end(tool.plugin.run_tool(name, &arguments, nested.clone()));
+        let mut content = self.off_the_clock(work).await.map_err(EffectError::Failed)?;
+        self.turn.scope.secrets.blank_all(&mut content);
+        Ok(content)
+    }
+
+    pub async fn load_skill(&self, name: &str, arguments: &str) -> Result<String, EffectError> {
+        self.clear(&[Effect::Catalog], |_| {}).await?;
+        let name = name.trim_start_matches('/');
+        if self.turn.scope.registry.skill(name).map_err(EffectError::NotFound)?.user_only {
+            return Err(EffectError::Denied(format!("Only the user can run /{name}.")));
+        }
+        let expansion = self.off_the_clock(self.turn.run_skill(name, arguments, self.nested_callers()?)).await;
+        let (Expansion::Prompt(text) | Expansion::Reply(text)) = expansion.map_err(EffectError::Failed)?;
+        Ok(text)
+    }
+
+    /// Clears a call that a plugin standing for an MCP server is about to make.
+    pub async fn clear_mcp(&self, tool: McpTool<'_>) -> Result<(), EffectError> {
+        let arguments = self.card().input.to_string();
+        self.clear(&[Effect::Mcp(tool)], |card| card.title += &format!(" with {}", text::one_line(&arguments, 400)))
+            .await
+    }
+
+    fn nested_callers(&self) -> Result<Vec<Arc<dyn crate::Plugin>>, EffectError> {
+        let callers = Some(self.as_caller()).filter(|callers| callers.len() <= MAX_CALLERS);
+        callers.ok_or_else(|| EffectError::Invalid(format!("calls nest at most {MAX_CALLERS} deep")))
+    }
+}

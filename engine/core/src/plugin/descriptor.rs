@@ -1,0 +1,94 @@
+//! What a plugin says about itself. `about.describe` in the WIT is the reference for each field.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ToolSpec;
+use crate::gate::{Ceiling, EffectKind, NamePattern};
+use crate::model::ModelId;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Descriptor {
+    pub tools: Vec<Arc<ToolSpec>>,
+    pub modes: Vec<Arc<ModeSpec>>,
+    pub agents: Vec<Arc<ModeSpec>>,
+    pub skills: Vec<Arc<SkillSpec>>,
+    pub hooks: Vec<Arc<HookSpec>>,
+}
+
+/// A way of working: a mode for the session, or the role of a sub-agent.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ModeSpec {
+    pub name: String,
+    pub title: String,
+    pub description: String,
+    pub instructions: String,
+    pub ceiling: Ceiling,
+    /// `None` is all of them.
+    pub tools: Option<Vec<String>>,
+    pub model: Option<ModelId>,
+    pub effort: Option<String>,
+    pub max_steps: Option<NonZero<u32>>,
+    pub unattended: bool,
+    pub prepares: bool,
+    pub reviews: bool,
+    pub effects: Vec<EffectKind>,
+}
+
+impl ModeSpec {
+    pub(crate) fn title(&self) -> &str {
+        if self.title.is_empty() { &self.name } else { &self.title }
+    }
+
+    /// People write `WebFetch` for `web_fetch`.
+    pub(crate) fn has_tool(&self, tool: &str) -> bool {
+        let plain = |name: &str| name.to_lowercase().replace('_', "");
+        let matches = |name: &String| plain(name).parse::<NamePattern>().is_ok_and(|name| name.matches(&plain(tool)));
+        self.ceiling != Ceiling::None && self.tools.as_ref().is_none_or(|names| names.iter().any(matches))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct SkillSpec {
+    pub name: String,
+    pub description: String,
+    /// What to type after the command.
+    pub hint: Option<String>,
+    /// It is a slash command, and the model is not told of it.
+    pub user_only: bool,
+    pub effects: Vec<EffectKind>,
+}
+
+#[derive(Deserialize)]
+pub struct HookSpec {
+    pub name: String,
+    pub event: HookEvent,
+    /// The effects or tools that it is called for. Empty is all.
+    #[serde(default)]
+    pub on: Vec<String>,
+    #[serde(default)]
+    pub effects: Vec<EffectKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HookEvent {
+    SessionStart,
+    Prompt,
+    BeforeEffect,
+    AfterTool,
+    TurnEnd,
+    BeforeCompact,
+}
+
+impl fmt::Display for HookEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,101 @@
+//! Reads the head of a Markdown file: as YAML, and failing that as people type it.
+
+use std::collections::HashMap;
+
+use yaml_rust2::{Yaml, YamlLoader};
+
+pub(super) struct Document {
+    /// A list is its items with commas between. Keys are lower case, with `_` for `-`.
+    pub fields: HashMap<String, String>,
+    pub body: String,
+}
+
+impl Document {
+    pub fn parse(source: &str) -> Result<Self, String> {
+        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        let mut lines = source.trim_start().split_inclusive('\n');
+        if lines.next().is_none_or(|line| line.trim() != "---") {
+            return Ok(Self { fields: HashMap::new(), body: source.trim().into() });
+        }
+        let is_end = |line: &str| matches!(line.trim_end(), "---" | "...");
+        if !lines.clone().any(is_end) {
+            return Err("its front matter is never closed: add a line of --- after it".into());
+        }
+        let head = lines.by_ref().take_while(|line| !is_end(line)).collect::<String>().replace('\u{a0}', " ");
+        let fields = as_yaml(&head).unwrap_or_else(|| as_typed(&head)).into_iter();
+        let fields = fields.map(|(key, value)| (key.to_lowercase().replace('-', "_"), value.trim().to_owned()));
+        Ok(Self { fields: fields.collect(), body: lines.collect::<String>().trim().into() })
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+fn as_yaml(head: &str) -> Option<Vec<(String, String)>> {
+    // Anchors can multiply a few lines into gigabytes.
+    let documents = (head.matches('&').count() < 4).then(|| YamlLoader::load_from_str(head).ok())??;
+    let fields = documents.into_iter().next()?.into_hash()?.into_iter();
+    Some(fields.filter_map(|(key, value)| Some((key.into_string()?, flatten(value)))).collect())
+}
+
+fn flatten(value: Yaml) -> String {
+    match value {
+        Yaml::String(text) | Yaml::Real(text) => text,
+        Yaml::Integer(number) => number.to_string(),
+        Yaml::Boolean(flag) => flag.to_string(),
+        Yaml::Array(items) => items.into_iter().map(flatten).collect::<Vec<_>>().join(", "),
+        Yaml::Hash(pairs) => flatten(Yaml::Array(
+            pairs.into_iter().filter(|(_, on)| *on != Yaml::Boolean(false)).map(|(key, _)| key).collect(),
+        )),
+        _ => String::new(),
+    }
+}
+
+/// `key: anything`, going on in indented lines.
+fn as_typed(head: &str) -> Vec<(String, String)> {
+    let mut fields: Vec<(String, String)> = vec![];
+    for line in head.lines().filter(|line| !line.starts_with('#')) {
+        let field = line
+            .split_once(':')
+            .filter(|(key, _)| key.trim_end().chars().all(|c| c.is_alphanumeric() || "-_".contains(c)));
+        match (field, fields.last_mut()) {
+            (Some((key, value)), _) => {
+                let is_block_mark = matches!(value.trim(), ">" | ">-" | ">+" | "|" | "|-" | "|+");
+                fields.push((
+                    key.trim().into(),
+                    if is_block_mark { "" } else { value.trim().trim_matches(['"', '\'', '“', '”']) }.into(),
+                ));
+            }
+            (None, Some((_, value))) => *value += &format!(" {}", line.trim().trim_start_matches("- ")),
+            (None, None) => {}
+        }
+    }
+    fields
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_description_is_read_however_it_is_typed() {
+        for source in [
+            "---\ndescription: \"Use when: x\"\n---\nBody",
+            "---\ndescription: Use when: x\n---\nBody",
+            "\n--- \r\nDescription:Use when: x\r\n---\t\r\n\r\nBody\r\n",
+            "---\ndescription: >-\n  Use when:\n  x\n---\nBody",
+            "---\nname: a: b\ndescription: >\n\tUse when:\n\tx\n---\nBody",
+        ] {
+            let document = Document::parse(source).unwrap();
+            assert_eq!((document.get("description"), &*document.body), (Some("Use when: x"), "Body"), "{source:?}");
+        }
+    }
+
+    #[test]
+    fn anchors_are_not_expanded() {
+        let levels: String = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
+        let document = Document::parse(&format!("---\na0: &a0 x\n{levels}name: n\n---\n")).unwrap();
+        assert_eq!(document.get("name"), Some("n"));
+    }
+}

@@ -1,0 +1,108 @@
+//! What a session offers its user, and telling the client when that changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Shared;
+use crate::event::SlashCommand;
+use crate::model::ModelInfo;
+use crate::options::{Choices, OptionId, Selector};
+use crate::plugin::{Registry, Shelf};
+use crate::project::Project;
+use crate::record::Record;
+use crate::{Config, Error, Event, lock, turn};
+
+/// Zed drops a list of commands that comes too soon after the session's own answer.
+const FIRST_ANNOUNCEMENT: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub(super) struct Announced {
+    commands: Option<Vec<SlashCommand>>,
+    modes: Option<Vec<String>>,
+    has_had_a_turn: bool,
+}
+
+impl Shared {
+    pub fn registry(&self, project: &Project) -> Registry {
+        let mut registry = Registry::default();
+        registry.add(self.engine.plugins.load(project));
+        let (pages, skill_folders) = lock(&self.shelf).load(&self.engine.home, &self.workspace, &self.places, project);
+        registry.add(pages);
+        registry.skill_folders = skill_folders;
+        registry
+    }
+
+    pub fn selectors(&self, choices: &Choices) -> Result<Vec<Selector>, Error> {
+        let project = self.project()?;
+        let (config, models) = (Config::for_project(&self.engine.home, &project)?, &self.engine.models);
+        let model = match (models.open(choices.model(&config), &config), choices.model(&config)) {
+            (Ok(model), _) => model.info(),
+            // A session whose provider has lost its key must still open, so that another model can be picked.
+            (Err(_), Some(id)) => ModelInfo::unknown(id.clone()),
+            (Err(error), None) => return Err(error.into()),
+        };
+        let registry = self.registry(&project);
+        lock(&self.announced).modes = Some(mode_names(&registry));
+        Ok(choices.selectors(&config, &registry, &model, models.choices(&config)))
+    }
+
+    pub fn set_option(&self, option: OptionId, value: &str) -> Result<Vec<Selector>, Error> {
+        let mut choices = self.choices();
+        choices.set(option, value, &self.selectors(&self.choices())?)?;
+        if option == OptionId::Model {
+            self.engine.models.open(choices.model.as_ref(), &self.config()?)?;
+        }
+        let selectors = self.selectors(&choices)?;
+        self.choose(choices)?;
+        self.emit(Event::Options { selectors: selectors.clone() });
+        Ok(selectors)
+    }
+
+    pub fn choose(&self, choices: Choices) -> Result<(), Error> {
+        if choices == self.choices() { Ok(()) } else { self.record(Record::Choices(choices)) }
+    }
+
+    /// Says whether this is the first turn since the session was opened, at which the commands are sent again.
+    pub fn announce_for_turn(&self, registry: &Registry) -> bool {
+        let mut announced = lock(&self.announced);
+        let is_first = !std::mem::replace(&mut announced.has_had_a_turn, true);
+        announced.commands.take_if(|_| is_first);
+        drop(announced);
+        self.announce(registry);
+        is_first
+    }
+
+    fn announce(&self, registry: &Registry) {
+        let (commands, modes) = (turn::slash_commands(registry), mode_names(registry));
+        let mut announced = lock(&self.announced);
+        if announced.commands.as_ref() != Some(&commands) {
+            self.emit(Event::Commands { commands: announced.commands.insert(commands).clone() });
+        }
+        let modes_changed = announced.modes.as_ref().is_some_and(|known| *known != modes);
+        drop(announced);
+        if modes_changed && let Ok(selectors) = self.selectors(&self.choices()) {
+            self.emit(Event::Options { selectors });
+        }
+    }
+
+    pub(super) async fn keep_announcing(self: Arc<Self>) {
+        tokio::time::sleep(FIRST_ANNOUNCEMENT).await;
+        loop {
+            let session = self.clone();
+            let look = move || {
+                let sources =
+                    [Shelf::sources(&session.engine.home, &session.workspace), session.engine.plugins.sources()]
+                        .concat();
+                // The watch comes first, so that no change falls between it and the look.
+                (session.engine.watcher.watch(sources), session.project().map(|project| session.registry(&project)))
+            };
+            let Ok((watch, registry)) = tokio::task::spawn_blocking(look).await else { return };
+            registry.iter().for_each(|registry| self.announce(registry));
+            watch.changed().await;
+        }
+    }
+}
+
+fn mode_names(registry: &Registry) -> Vec<String> {
+    registry.modes.iter().map(|mode| mode.name.clone()).collect()
+}

@@ -1,0 +1,137 @@
+//! Makes room in the model's window: first by dropping old tool output, then by a summary. A failure changes nothing.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Turn;
+use crate::event::{Status, Stop};
+use crate::message::{Content, Message};
+use crate::model::{Fault, Model, ModelError};
+use crate::plugin::HookEvent;
+use crate::record::Record;
+use crate::{Error, Event, MessageId, text};
+
+const INSTRUCTIONS: &str = include_str!("../prompts/summary.md");
+/// What the summary is shown of one call or result.
+const MAX_DETAIL_BYTES: usize = 2_000;
+const MIN_PIECE_BYTES: usize = 2_000;
+
+/// Whether a request of this size leaves too little room for the reply.
+pub(super) fn is_full(tokens: u64, window: u64) -> bool {
+    tokens > window / 100 * 85
+}
+
+impl Turn {
+    /// Says whether it freed anything. `has_overflowed` means that the provider has refused the request's size.
+    pub(super) async fn make_room(self: &Arc<Self>, model: &dyn Model, has_overflowed: bool) -> Result<bool, Stop> {
+        let (tokens, prunable) = self.session.context(|context| (context.tokens, context.prunable()));
+        let aim = if has_overflowed { tokens } else { model.info().context_window } / 100 * 60;
+        if tokens.saturating_sub(prunable) < aim {
+            self.session.record(Record::Pruned)?;
+            return Ok(true);
+        }
+        // Before the model's first reply there is nothing that a summary could stand for.
+        Ok(self.has_history() && self.compact(model, "").await?.is_ok())
+    }
+
+    pub(super) async fn compact_on_request(self: &Arc<Self>, focus: &str) -> Result<(), Stop> {
+        if !self.has_history() {
+            return Ok(self.session.say("There is nothing to compact yet.".into())?);
+        }
+        Ok(self.compact(&*self.model()?, focus).await?.map_err(Error::from)?)
+    }
+
+    fn has_history(&self) -> bool {
+        self.session.context(|context| context.messages.iter().any(|message| matches!(**message, Message::Step(_))))
+    }
+
+    async fn compact(self: &Arc<Self>, model: &dyn Model, focus: &str) -> Result<Result<(), ModelError>, Stop> {
+        let id = MessageId::random();
+        let report = |status, text| self.session.emit(Event::Compaction { id: id.clone(), status, text });
+        report(Status::InProgress, String::new());
+        let outcome = async {
+            let summary = self.summary(model, focus).await?;
+            if let Ok(summary) = &summary {
+                self.session.record(Record::Compaction { id: id.clone(), summary: summary.clone() })?;
+            }
+            Ok(summary)
+        };
+        let outcome = outcome.await;
+        match &outcome {
+            Ok(Ok(summary)) => report(Status::Completed, summary.clone()),
+            Ok(Err(error)) => report(Status::Failed, error.to_string()),
+            Err(Stop::Failed(error)) => report(Status::Failed, error.to_string()),
+            Err(_) => report(Status::Cancelled, String::new()),
+        }
+        outcome.map(|summary| summary.map(drop))
+    }
+
+    /// Goes through the transcript in pieces that fit, carrying the summary so far along.
+    async fn summary(self: &Arc<Self>, model: &dyn Model, focus: &str) -> Result<Result<String, ModelError>, Stop> {
+        let failed = |reason: &str| {
+            Ok(Err(ModelError::new(Fault::Rejected, format!("{reason} The conversation is unchanged."))))
+        };
+        let ruling = self.hooks(HookEvent::BeforeCompact, "", || json!({"text": focus})).await?;
+        let ruling = self.unless_cancelled(self.settle(ruling, "Compact the conversation?")).await?;
+        if let Some(reason) = ruling.denial {
+            return failed(&reason);
+        }
+        let focus = [vec![ruling.replacement.map_or(focus.into(), |(text, _)| text)], ruling.notes].concat().join("\n");
+        let system = if focus.trim().is_empty() {
+            INSTRUCTIONS.into()
+        } else {
+            format!("{INSTRUCTIONS}\nAbove all, keep: {focus}")
+        };
+
+        let (transcript, tokens) = self.session.context(|context| {
+            (context.messages.iter().map(|message| render(message)).collect::<String>(), context.tokens)
+        });
+        let (mut rest, mut summary) = (transcript.as_str(), String::new());
+        let mut piece_bytes =
+            usize::try_from(model.info().context_window).unwrap_or(usize::MAX).saturating_mul(2).max(MIN_PIECE_BYTES);
+        while !rest.is_empty() {
+            let piece = &rest[..rest.floor_char_boundary(piece_bytes)];
+            let so_far = if summary.is_empty() {
+                String::new()
+            } else {
+                format!("The summary up to here, to be carried on:\n{summary}\n\n")
+            };
+            match self
+                .unless_cancelled(self.complete(model, system.clone(), format!("{so_far}The transcript:\n{piece}")))
+                .await?
+            {
+                Ok(text) => (summary, rest) = (text, &rest[piece.len()..]),
+                Err(error) if error.fault == Fault::TooLong && piece.len() > MIN_PIECE_BYTES => {
+                    piece_bytes = piece.len() / 2
+                }
+                Err(error) => return failed(&error.message),
+            }
+        }
+        match summary.trim() {
+            "" => failed("The model wrote no summary."),
+            summary if text::tokens(summary.len()) >= tokens.min(model.info().context_window / 2) => {
+                failed("The summary came out too long to help.")
+            }
+            summary => Ok(Ok(summary.into())),
+        }
+    }
+}
+
+fn render(message: &Message) -> String {
+    let brief = |text: &str| text::shorten(text, MAX_DETAIL_BYTES).into_owned();
+    match message {
+        Message::User(content) => format!("USER: {}\n", Content::join(content)),
+        Message::Step(step) => {
+            let calls = step.answered_calls().map(|(call, result)| {
+                format!(
+                    "CALL {} {}\nRESULT: {}\n",
+                    call.name,
+                    brief(&call.arguments),
+                    brief(&Content::join(&result.content))
+                )
+            });
+            format!("AGENT: {}\n{}", step.reply.text(), calls.collect::<String>())
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Takes the user's prompt in: journals it, sets the turn up, and lets hooks and commands have it first.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{Ruling, Scope, Turn};
+use crate::event::Stop;
+use crate::message::Content;
+use crate::model::Secrets;
+use crate::plugin::HookEvent;
+use crate::record::Record;
+use crate::session::Shared;
+use crate::{Config, Error, Event, Prompt, journal, lock, preamble};
+
+pub(crate) async fn run(session: Arc<Shared>, prompt: Prompt, cancel: CancellationToken) -> Stop {
+    let answer = async {
+        let _lease = session.lease()?;
+        let has_deadline = prompt.has_deadline;
+        let (turn, content) = Turn::begin(session.clone(), prompt, cancel.child_token()).await?;
+        let minutes = turn.scope.config.limits.turn_minutes.0;
+        let deadline = Duration::try_from_secs_f64(minutes * 60.0).ok().filter(|_| has_deadline);
+        let mut work = std::pin::pin!(turn.answer(content));
+        let outcome = match tokio::time::timeout(deadline.unwrap_or(Duration::MAX), &mut work).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                // It is cancelled rather than dropped, so that its cards are closed.
+                turn.cancel.cancel();
+                let _ = work.await;
+                Err(Error::Deadline(minutes).into())
+            }
+        };
+        turn.dismiss_children().await;
+        outcome
+    };
+    answer.await.unwrap_or_else(|stop| stop)
+}
+
+/// Journals a prompt, and returns its content.
+pub(super) fn accept(
+    session: &Shared,
+    secrets: &Secrets,
+    Prompt { id, mut content, key, .. }: Prompt,
+) -> Result<Vec<Content>, Error> {
+    secrets.blank_all(&mut content);
+    session.record(Record::User { id: id.clone(), content: content.clone(), key })?;
+    session.emit(Event::UserMessage { id, content: content.clone() });
+    Ok(content)
+}
+
+impl Turn {
+    async fn begin(
+        session: Arc<Shared>,
+        prompt: Prompt,
+        cancel: CancellationToken,
+    ) -> Result<(Arc<Self>, Vec<Content>), Stop> {
+        let engine = &session.engine;
+        let mut project = session.project()?;
+        let mut config = Config::for_project(&engine.home, &project)?;
+        let mut secrets = engine.models.secrets(&config);
+        let content = accept(&session, &secrets, prompt)?;
+        session.emit(Event::Running);
+        if session.context(|context| context.prompts == 1) {
+            session.emit(Event::Title { title: journal::title(&content) });
+        }
+        if project.awaits_trust() {
+            project = cancel.run_until_cancelled(session.project_after_asking()).await.ok_or(Stop::Cancelled)??;
+            config = Config::for_project(&engine.home, &project)?;
+            secrets = engine.models.secrets(&config);
+        }
+        engine.plugins.warm_up(&project);
+        let registry = session.registry(&project);
+        registry.problems.iter().for_each(|problem| session.warn_once(problem));
+
+        let mut topics = preamble::topics(&session, &registry);
+        topics.iter_mut().for_each(|topic| secrets.blank(&mut topic.text));
+        let mut rules = config.permissions.clone();
+        rules.allow.extend_from_slice(&lock(&session.family.allowed));
+        let (secrets, rules) = (Arc::new(secrets), Mutex::new(Arc::new(rules)));
+        let scope = Scope {
+            project,
+            config,
+            registry,
+            secrets,
+            rules,
+            topics,
+            spent: Mutex::default(),
+            children: Default::default(),
+        };
+        let turn = Self {
+            session,
+            scope: Arc::new(scope),
+            cancel,
+            parent: None,
+            callers: vec![],
+            progress: Mutex::default(),
+            mode: Mutex::default(),
+        };
+        Ok((Arc::new(turn), content))
+    }
+
+    async fn answer(self: &Arc<Self>, content: Vec<Content>) -> Result<Stop, Stop> {
+        let is_first = self.session.announce_for_turn(&self.scope.registry);
+        self.hold_to_mode();
+        if is_first {
+            let resumed = self.session.context(|context| context.prompts > 1);
+            let ruling = self.hooks(HookEvent::SessionStart, "", || json!({"resumed": resumed})).await?;
+            if !ruling.notes.is_empty() {
+                self.session.brief("session start", ruling.notes.join("\n"))?;
+            }
+        }
+        let Some(content) = self.screen(content).await? else { return Ok(Stop::Refusal) };
+        match self.command(content).await? {
+            Some(stop) => Ok(stop),
+            None => self.steps().await,
+        }
+    }
+
+    pub(super) async fn take_steering(self: &Arc<Self>) -> Result<(), Stop> {
+        while let Some(prompt) = { lock(&self.session.steering).pop_front() } {
+            let id = prompt.id.clone();
+            match accept(&self.session, &self.scope.secrets, prompt) {
+                Ok(content) => drop(self.screen(content).await?),
+                Err(error) => self.session.emit(Event::Ended { prompt: id, stop: error.into() }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows the prompt that was just journalled to the hooks. `None` if one of them has denied it.
+    async fn screen(self: &Arc<Self>, mut content: Vec<Content>) -> Result<Option<Vec<Content>>, Stop> {
+        let ruling = self.hooks(HookEvent::Prompt, "", || json!({"text": Content::join(&content)})).await;
+        // A prompt that the hooks did not get to see must not reach the model with the next one.
+        let ruling = ruling.inspect_err(|_| drop(self.session.record(Record::Rewrite(vec![]))))?;
+        let Ruling { notes, replacement, denial, .. } =
+            self.unless_cancelled(self.settle(ruling, "Send this prompt?")).await?;
+        if let Some(reason) = denial {
+            self.session.record(Record::Rewrite(vec![]))?;
+            self.session.say(format!("This prompt was not sent. {reason}"))?;
+            return Ok(None);
+        }
+        if let Some((text, _)) = replacement {
+            content.retain(|part| part.image().is_some());
+            content.insert(0, Content::Text(text));
+            self.session.record(Record::Rewrite(content.clone()))?;
+        }
+        notes.into_iter().try_for_each(|note| self.session.record(Record::Note(note)))?;
+        Ok(Some(content))
+    }
+}

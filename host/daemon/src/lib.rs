@@ -1,0 +1,1 @@
+//! The daemon protocol, on a Unix socket.

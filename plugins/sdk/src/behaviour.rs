@@ -1,0 +1,177 @@
+//! What modes, skills and hooks are given and give back. `wit/exports.wit` says what the host makes of each.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Result;
+
+/// A way of working: a mode for the session, or the role of a sub-agent.
+#[derive(Default)]
+pub struct Mode {
+    title: &'static str,
+    instructions: &'static str,
+    ceiling: Ceiling,
+    tools: Option<&'static [&'static str]>,
+    max_steps: Option<u32>,
+    unattended: bool,
+    pub(crate) prepare: Option<fn(Info) -> Result<Preparation>>,
+    pub(crate) review: Option<fn(Info) -> Result<Review>>,
+}
+
+impl Mode {
+    pub fn new(title: &'static str, instructions: &'static str) -> Self {
+        Self { title, instructions, ..Self::default() }
+    }
+
+    pub fn ceiling(self, ceiling: Ceiling) -> Self {
+        Self { ceiling, ..self }
+    }
+
+    /// The only tools that it has.
+    pub fn tools(self, names: &'static [&'static str]) -> Self {
+        Self { tools: Some(names), ..self }
+    }
+
+    pub fn max_steps(self, steps: u32) -> Self {
+        Self { max_steps: Some(steps), ..self }
+    }
+
+    /// Does without routine questions. The plugin needs `unattended = true`.
+    pub fn unattended(self) -> Self {
+        Self { unattended: true, ..self }
+    }
+
+    /// Runs as each turn begins.
+    pub fn prepare(self, prepare: fn(Info) -> Result<Preparation>) -> Self {
+        Self { prepare: Some(prepare), ..self }
+    }
+
+    /// Runs each time the model has finished.
+    pub fn review(self, review: fn(Info) -> Result<Review>) -> Self {
+        Self { review: Some(review), ..self }
+    }
+
+    pub(crate) fn describe(self) -> Value {
+        json!({
+            "title": self.title, "instructions": self.instructions.trim(), "ceiling": self.ceiling, "tools": self.tools,
+            "max_steps": self.max_steps, "unattended": self.unattended,
+            "prepares": self.prepare.is_some(), "reviews": self.review.is_some(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ceiling {
+    #[default]
+    Full,
+    ReadOnly,
+    None,
+}
+
+/// A mode's settings for one turn. Start from `Preparation::default()`, which changes nothing.
+#[derive(Default, Serialize)]
+#[non_exhaustive]
+pub struct Preparation {
+    pub instructions: Option<String>,
+    pub ceiling: Ceiling,
+    pub effort: Option<String>,
+    pub max_steps: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub struct Review {
+    again: Option<String>,
+}
+
+impl Review {
+    pub const FINISH: Self = Self { again: None };
+
+    /// Sends the model back to work, telling it why.
+    pub fn again(why: impl Into<String>) -> Self {
+        Self { again: Some(why.into()) }
+    }
+}
+
+/// Where the session stands.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Info {
+    pub session: String,
+    pub cwd: String,
+    pub mode: String,
+    pub is_child: bool,
+    pub plan: Vec<PlanEntry>,
+    /// The model's last words.
+    pub reply: String,
+    pub turn: Progress,
+}
+
+#[derive(Deserialize)]
+#[non_exhaustive]
+pub struct PlanEntry {
+    pub content: String,
+    /// pending, in_progress, completed or cancelled.
+    pub status: String,
+}
+
+impl PlanEntry {
+    pub fn is_open(&self) -> bool {
+        matches!(&*self.status, "pending" | "in_progress")
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Progress {
+    pub steps: u32,
+    pub reviews: u32,
+    pub calls_since_review: u32,
+    /// Since the last review.
+    pub plan_changed: bool,
+    pub writes_since_command: u32,
+    pub last_exit_code: Option<i32>,
+}
+
+/// What a skill yields.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Expansion {
+    /// For the model to act on.
+    Prompt(String),
+    /// Straight to the user.
+    Reply(String),
+}
+
+/// What a hook is shown. Fields that its event does not have are empty.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Event {
+    pub event: String,
+    /// The prompt, the new content, the command line, the tool's result, or the summary's focus.
+    pub text: Option<String>,
+    pub resumed: bool,
+    pub effect: String,
+    pub target: String,
+    pub tool: String,
+    pub input: Value,
+    pub failed: bool,
+    /// The files that the tool has changed.
+    pub changed: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "action", content = "text", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    Pass,
+    Note(String),
+    Replace(String),
+    /// With the reason.
+    Ask(String),
+    Deny(String),
+}

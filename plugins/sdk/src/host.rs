@@ -1,0 +1,153 @@
+//! The host's imports, with types in place of JSON and the common cases made short.
+
+use std::borrow::Cow;
+
+use serde::de::DeserializeOwned;
+
+use crate::{Result, Value, files, http};
+
+impl files::File {
+    /// The content as UTF-8, with anything else replaced. Never write this back.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.bytes)
+    }
+}
+
+impl http::Request {
+    pub fn get(url: impl Into<String>) -> Self {
+        Self { method: "GET".into(), url: url.into(), headers: vec![], body: vec![], secret: None }
+    }
+
+    pub fn post_json(url: impl Into<String>, body: &Value) -> Self {
+        Self { method: "POST".into(), body: body.to_string().into(), ..Self::get(url) }
+            .header("content-type", "application/json")
+    }
+
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Has the host add the secret in this slot of plugin.toml.
+    pub fn secret(self, slot: &str) -> Self {
+        Self { secret: Some(slot.into()), ..self }
+    }
+
+    pub fn send(&self) -> Result<http::Response> {
+        Ok(http::send(self)?)
+    }
+}
+
+impl http::Response {
+    /// `name` is lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_slice(&self.body)?)
+    }
+}
+
+pub mod process {
+    //! Shell commands.
+
+    pub use crate::bindings::tenon::plugin::process::*;
+
+    pub struct Finished {
+        /// `None` if it ran out of time.
+        pub exit_code: Option<i32>,
+        /// Its start and end, if it is long.
+        pub output: String,
+    }
+
+    /// Runs a confined command to its end.
+    pub fn run(command: &str, timeout_ms: u32) -> crate::Result<Finished> {
+        let id = start(command, Reach::Confined)?;
+        let exit_code = wait(id, timeout_ms)?;
+        if exit_code.is_none() {
+            kill(id)?;
+        }
+        let Output { head, omitted, tail, .. } = read(id)?;
+        Ok(Finished { exit_code, output: [head, tail].join(if omitted > 0 { "\n[…]\n" } else { "" }) })
+    }
+
+    /// `word` as a shell will take it for one word, whatever is in it.
+    pub fn quote(word: &str) -> String {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+pub mod state {
+    //! Values that last for the session, or for the workspace.
+
+    pub use crate::bindings::tenon::plugin::state::{Scope, get, swap};
+
+    /// Stores `value`, whatever the key held.
+    pub fn set(scope: Scope, key: &str, value: Option<&str>) -> Result<(), crate::HostError> {
+        loop {
+            let held = get(scope, key)?;
+            if held.as_deref() == value || swap(scope, key, held.as_deref(), value)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+pub mod session {
+    //! The session's plan and mode.
+
+    pub use crate::bindings::tenon::plugin::session::{Entry, Status, request_mode, set_plan};
+
+    pub fn info() -> crate::Result<crate::Info> {
+        Ok(serde_json::from_str(&crate::bindings::tenon::plugin::session::info()?)?)
+    }
+}
+
+pub mod bundle {
+    //! The plugin's own settings and assets.
+
+    pub use crate::bindings::tenon::plugin::bundle::asset;
+
+    /// `T` can be a struct with `#[arguments]`.
+    pub fn settings<T: serde::de::DeserializeOwned>() -> crate::Result<T> {
+        let settings = serde_json::from_str(&crate::bindings::tenon::plugin::bundle::settings()?);
+        settings.map_err(|error| crate::Error::new(format!("This plugin's settings in config.toml are wrong: {error}")))
+    }
+}
+
+pub mod catalog {
+    //! Other plugins' tools and skills.
+
+    use crate::bindings::tenon::plugin::catalog as host;
+    pub use crate::bindings::tenon::plugin::catalog::{load_skill, load_tools};
+    use crate::{Content, Result, Value};
+
+    #[derive(serde::Deserialize)]
+    #[non_exhaustive]
+    pub struct Contents {
+        pub tools: Vec<Item>,
+        pub skills: Vec<Item>,
+        pub agents: Vec<Item>,
+    }
+
+    #[derive(Default, serde::Deserialize)]
+    #[serde(default)]
+    #[non_exhaustive]
+    pub struct Item {
+        pub name: String,
+        pub description: String,
+        /// Of a tool.
+        pub schema: Value,
+        /// The model has been told of this tool.
+        pub loaded: bool,
+    }
+
+    pub fn contents() -> Result<Contents> {
+        Ok(serde_json::from_str(&host::contents()?)?)
+    }
+
+    pub fn call_tool(name: &str, arguments: &Value) -> Result<Vec<Content>> {
+        Ok(host::call_tool(name, &arguments.to_string())?)
+    }
+}

@@ -1,0 +1,28 @@
+//! How the agent works: its modes, its skills, and its tools for plans, questions and sub-agents.
+
+mod graph;
+mod modes;
+mod orchestrate;
+mod skills;
+mod tools;
+
+tenon_sdk::plugin!(
+    modes::code,
+    modes::architect,
+    modes::plan,
+    modes::socratic,
+    modes::challenge,
+    modes::autonomous,
+    modes::orchestrate,
+    modes::duck,
+    modes::explore,
+    skills::commit,
+    skills::init,
+    skills::review,
+    tools::ask,
+    tools::plan,
+    tools::skill,
+    tools::task,
+    tools::tool_search,
+    orchestrate::orchestrate,
+);
