@@ -40,3 +40,16 @@ need_node() {
 need_wasm_target() {
   [ -d "$(rustc --print target-libdir --target wasm32-wasip2)" ] || rustup target add wasm32-wasip2
 }
+
+# need_pypi NAME==VERSION…: puts an environment with those packages first on PATH.
+need_pypi() {
+  local dir
+  dir=$TENON_TOOLS/pypi/$(git hash-object --stdin <<<"$*")
+  if [ ! -e "$dir/.complete" ]; then
+    rm -rf "$dir"
+    python3 -m venv "$dir"
+    "$dir/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+    touch "$dir/.complete"
+  fi
+  PATH=$dir/bin:$PATH
+}
