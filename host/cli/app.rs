@@ -12,6 +12,8 @@ use tenon_providers::Providers;
 use tenon_wasm::Library;
 use tenon_web::Fetcher;
 
+use crate::sessions;
+
 pub struct App {
     pub home: Home,
     pub providers: Arc<Providers>,
@@ -32,6 +34,19 @@ pub struct SessionArgs {
     /// `ask` to approve every edit and command first; `auto` to be asked only about the risky ones
     #[arg(long, value_name = "auto|ask")]
     approval: Option<Approval>,
+    /// Go on with the latest session in this folder
+    #[arg(long = "continue", short, conflicts_with = "session")]
+    continues: bool,
+    /// Go on with this session, in this folder; `tenon sessions` lists them
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+}
+
+impl SessionArgs {
+    /// The same options, for a new session.
+    pub fn anew(&self) -> Self {
+        Self { continues: false, session: None, ..self.clone() }
+    }
 }
 
 impl App {
@@ -59,11 +74,23 @@ impl App {
         Ok(Config::for_project(&self.home, &self.project()?)?)
     }
 
-    /// A new session in the current folder.
+    /// A new or continued session in the current folder.
     pub fn session(&self, args: SessionArgs, client: Arc<dyn Client>) -> Result<Session> {
         let cwd = std::env::current_dir().context("cannot use the current folder")?;
-        let choices = Choices { model: args.model, approval: args.approval, ..Choices::default() };
-        let session = self.engine.create(Setup::new(SessionId::random(), cwd, client), choices)?;
+        let choices = Choices { model: args.model.clone(), approval: args.approval, ..Choices::default() };
+        let session = match self.earlier_session(&args)? {
+            None => self.engine.create(Setup::new(SessionId::random(), cwd, client), choices)?,
+            Some(id) => {
+                let session = self.engine.restore(Setup::new(id, cwd, client)).map_err(sessions::with_hint)?;
+                if let Some(model) = args.model {
+                    session.set_option(OptionId::Model, &model.to_string()).context("--model")?;
+                }
+                if let Some(approval) = args.approval {
+                    session.set_option(OptionId::Approval, approval.id())?;
+                }
+                session
+            }
+        };
         if let Some(mode) = args.mode {
             session.set_option(OptionId::Mode, &mode).context("--mode")?;
         }
@@ -71,6 +98,17 @@ impl App {
             session.set_option(OptionId::Effort, &effort).context("--effort")?;
         }
         Ok(session)
+    }
+
+    /// The stored session that `args` ask to go on with.
+    pub fn earlier_session(&self, args: &SessionArgs) -> Result<Option<SessionId>> {
+        if !args.continues {
+            return Ok(args.session.as_deref().map(|id| id.trim().into()));
+        }
+        let latest = sessions::latest(self, true, 1)?.pop();
+        Ok(Some(
+            latest.context("there is no session in this folder to continue: leave out --continue to start one")?.id,
+        ))
     }
 }
 

@@ -97,7 +97,7 @@ fn check_command(line: &str, names: &[String]) -> Result<()> {
 
 /// Replaces `session` by an empty one with the same options.
 async fn start_anew(app: &App, session: &mut Session, args: &SessionArgs, terminal: &Arc<Terminal>) -> Result<()> {
-    let fresh = app.session(args.clone(), terminal.clone())?;
+    let fresh = app.session(args.anew(), terminal.clone())?;
     for Selector { id, current, .. } in session.selectors()? {
         if selector(&fresh, id)?.current != current {
             fresh.set_option(id, &current)?;

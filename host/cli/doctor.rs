@@ -9,6 +9,7 @@ use tenon_core::message::{Content, Message};
 use tenon_core::model::{Fault, ModelId, Preamble, Request, Secrets};
 use tenon_core::{Config, Models, SessionId};
 
+use crate::acp;
 use crate::app::App;
 use crate::terminal::{BAD, DIM, GOOD};
 
@@ -32,6 +33,7 @@ impl Report {
 pub async fn run(app: &App) -> ExitCode {
     let mut report = Report::default();
     report.add("journal", journal(app));
+    acp::check_entries().into_iter().for_each(|outcome| report.add("editor", outcome));
     match app.config() {
         Err(error) => report.add("config", Err(error)),
         Ok(config) => {

@@ -7,6 +7,7 @@ mod doctor;
 mod login;
 mod models;
 mod run;
+mod sessions;
 mod terminal;
 mod trust;
 
@@ -41,8 +42,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
-    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
-    Acp(acp::Args),
+    Acp(acp::Command),
+    Sessions(sessions::Args),
     Login(login::Args),
     Logout(login::LogoutArgs),
     Models(models::Args),
@@ -86,11 +87,12 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Run(args)) => return run::run(&app, args).await,
         Some(Command::Doctor) => return Ok(doctor::run(&app).await),
         Some(Command::Acp(args)) => acp::run(&app, args).await?,
+        Some(Command::Sessions(args)) => sessions::run(&app, args)?,
         Some(Command::Login(args)) => login::run(&app, args).await.map(drop)?,
         Some(Command::Logout(args)) => login::logout(&app, args)?,
         Some(Command::Models(args)) => models::run(&app, args).await?,
         Some(Command::Trust(args)) => trust::run(&app, args).await?,
-        None if cli.acp || cli.acp_args.login => acp::run(&app, cli.acp_args).await?,
+        None if cli.acp || cli.acp_args.login => acp::serve(&app, cli.acp_args).await?,
         None => chat::run(&app, cli.session).await?,
     }
     Ok(ExitCode::SUCCESS)

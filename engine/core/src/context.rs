@@ -28,8 +28,12 @@ pub(crate) struct Context {
     pub messages: Vec<Arc<Message>>,
     pub prompts: usize,
     pub keys: HashMap<String, MessageId>,
-    /// The user's latest words, and those before in case these turn out to be a command.
+    /// The user's words in the latest turn, and as they stood before the last prompt, in case that is a command.
     latest_prompts: [Vec<Content>; 2],
+    /// The last prompt was taken into a running turn.
+    is_steered: bool,
+    /// How many of `messages` are prompts or replies.
+    exchanges: usize,
     /// Where the latest prompt stands in `messages`.
     prompt_position: Option<usize>,
     signed_from: usize,
@@ -46,13 +50,14 @@ impl Context {
             }
             Record::SignaturesVoid => self.signed_from = self.messages.len(),
             Record::Choices(choices) => self.choices = choices,
-            Record::User { id, content, key } => {
+            Record::User { id, content, key, steered } => {
+                self.is_steered = steered;
                 self.keys.extend(key.map(|key| (key, id)));
                 self.prompts += 1;
                 self.push_prompt(content);
             }
             Record::Rewrite(content) => self.rewrite(content),
-            Record::Aside { .. } => {}
+            Record::Aside { .. } | Record::Child { .. } => {}
             Record::Note(text) => self.push(note(&text)),
             Record::Briefing { topic, text } => {
                 self.push(note(&text));
@@ -64,6 +69,7 @@ impl Context {
                     // Every call starts out as interrupted, so a crash leaves nothing to repair.
                     let results = reply.calls().map(|_| ToolResult::interrupted()).collect();
                     self.push(Message::Step(Step { reply, results }));
+                    self.exchanges += 1;
                 }
                 if let Some(usage) = usage {
                     self.tokens = usage.input + usage.output;
@@ -88,7 +94,10 @@ impl Context {
     }
 
     fn push_prompt(&mut self, content: Vec<Content>) {
-        self.latest_prompts = [content.clone(), std::mem::take(&mut self.latest_prompts[0])];
+        let earlier = std::mem::take(&mut self.latest_prompts[0]);
+        let task = if self.is_steered { [&earlier[..], &content].concat() } else { content.clone() };
+        self.latest_prompts = [task, earlier];
+        self.exchanges += 1;
         self.prompt_position = Some(self.messages.len());
         self.push(Message::User(content));
     }
@@ -98,6 +107,7 @@ impl Context {
             self.tokens = self.tokens.saturating_sub(message_size(&self.messages.remove(position)));
             self.signed_from = self.signed_from.min(self.messages.len());
             self.latest_prompts.swap(0, 1);
+            self.exchanges -= 1;
         }
         if !content.is_empty() {
             self.push_prompt(content);
@@ -112,6 +122,11 @@ impl Context {
             self.tokens += size(&result.content);
             step.results[index] = result;
         }
+    }
+
+    /// Whether there is more than the latest prompt, which a summary would leave as it is.
+    pub fn has_history(&self) -> bool {
+        self.exchanges > 1
     }
 
     /// The tokens that [`Record::Pruned`] would free.
@@ -165,7 +180,7 @@ impl Context {
         let summary = format!("This summary stands for the conversation so far.\n{summary}");
         let last = "The user's latest message follows. The summary says how much of it is done.".to_owned();
         let notes: Vec<_> = self.briefings.values().cloned().chain([summary]).chain(plan).chain([last]).collect();
-        (self.messages, self.signed_from, self.prompt_position) = (vec![], 0, None);
+        (self.messages, self.signed_from, self.prompt_position, self.exchanges) = (vec![], 0, None, 1);
         self.tokens = preamble_size(&self.preamble);
         self.push(note(&notes.join("\n\n")));
         self.push(Message::User(self.latest_prompts[0].clone()));
@@ -244,14 +259,8 @@ mod tests {
     fn result(id: u8) -> Record {
         let card = Card {
             id: id.to_string().as_str().into(),
-            name: "tool".into(),
-            title: "Tool".into(),
-            kind: Default::default(),
             status: Status::Completed,
-            input: Default::default(),
-            locations: vec![],
-            diffs: vec![],
-            command: None,
+            ..Card::unprompted("tool", "Tool".into())
         };
         Record::Result { card, result: ToolResult { content: vec![Content::Text(id.to_string())], is_error: false } }
     }
@@ -261,7 +270,12 @@ mod tests {
             prop::collection::vec(0..6u8, 0..4).prop_map(reply),
             (0..6u8).prop_map(result),
             Just(Record::Briefing { topic: "topic".into(), text: "text".into() }),
-            Just(Record::User { id: MessageId::random(), content: vec![Content::Text("go".into())], key: None }),
+            Just(Record::User {
+                id: MessageId::random(),
+                content: vec![Content::Text("go".into())],
+                key: None,
+                steered: true
+            }),
             Just(Record::Rewrite(vec![])),
             Just(Record::Pruned),
             Just(Record::Compaction { id: MessageId::random(), summary: "ok".into() }),

@@ -13,7 +13,7 @@ use crate::project::Project;
 use crate::watch::Watcher;
 use crate::web::Web;
 use crate::workspace::Workspace;
-use crate::{Client, Config, Error, Event, Home, Models, Session, SessionId, lock, record};
+use crate::{Client, Config, Error, Event, Home, Models, Session, SessionId, lock};
 
 pub struct Engine {
     pub(crate) home: Home,
@@ -102,14 +102,12 @@ impl Engine {
 
     /// A stored conversation, a sub-agent's included, as it was shown.
     pub fn transcript(&self, id: &SessionId) -> Result<Vec<Event>, Error> {
-        Ok(record::replay(self.journal()?.writer(id, Path::new(""))?.history()?.records))
+        self.journal()?.writer(id, Path::new(""))?.replay()
     }
 
     fn stored(&self, id: &SessionId, cwd: &Path) -> Result<Writer, Error> {
         if self.summary(id)?.is_child {
-            return Err(Error::Invalid(format!(
-                "session \"{id}\" is a sub-agent's, and lives and ends with its parent"
-            )));
+            return Err(Error::ChildSession(id.clone()));
         }
         self.journal()?.writer(id, cwd)
     }

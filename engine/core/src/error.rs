@@ -18,6 +18,8 @@ pub enum Error {
     Invalid(String),
     #[error("there is no session \"{0}\"")]
     UnknownSession(SessionId),
+    #[error("session \"{0}\" is a sub-agent's, and lives and ends with its parent")]
+    ChildSession(SessionId),
     #[error("session \"{0}\" is at work in another tenon process: wait for that turn to end, or stop it there")]
     SessionInUse(SessionId),
     #[error("cannot use the journal at {}: {cause}", path.display())]

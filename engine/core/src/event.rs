@@ -189,6 +189,9 @@ pub struct Card {
     pub diffs: Vec<Diff>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<CommandRun>,
+    /// While it is at work, [`Session::cancel_part`](crate::Session::cancel_part) can stop it.
+    #[serde(skip)]
+    pub is_cancellable: bool,
 }
 
 impl Card {
@@ -204,6 +207,7 @@ impl Card {
             locations: vec![],
             diffs: vec![],
             command: None,
+            is_cancellable: false,
         }
     }
 }

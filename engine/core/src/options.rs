@@ -17,7 +17,7 @@ pub enum Approval {
 }
 
 impl Approval {
-    fn id(self) -> &'static str {
+    pub fn id(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Ask => "ask",

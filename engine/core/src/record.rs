@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Card, PlanEntry, Status};
-use crate::message::{Body, Content, Reply, ToolResult};
+use crate::event::{Card, PlanEntry};
+use crate::message::{Content, Reply, ToolResult};
 use crate::model::{Preamble, Usage};
 use crate::options::Choices;
-use crate::{CallId, Event, MessageId};
+use crate::{CallId, MessageId, SessionId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +21,9 @@ pub(crate) enum Record {
         /// The client's key, by which a repeat of this prompt is known.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         key: Option<String>,
+        /// It was taken into a running turn.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        steered: bool,
     },
     /// What the model gets in place of the prompt just before. If it is empty, the model never hears of that.
     Rewrite(Vec<Content>),
@@ -51,6 +54,13 @@ pub(crate) enum Record {
         result: ToolResult,
     },
     Plan(Vec<PlanEntry>),
+    /// A sub-agent, whose own records are under `session`, was started by `call`.
+    Child {
+        session: SessionId,
+        call: CallId,
+        title: String,
+        task: String,
+    },
     /// US dollars spent beside the conversation: on sub-agents, summaries and plugins' own requests.
     Spent(f64),
     /// Tools that are offered on demand, and have been asked for.
@@ -71,37 +81,4 @@ pub(crate) enum Record {
         key: String,
         value: Option<String>,
     },
-}
-
-/// The events that show `records` again. Cards come in the order in which they were opened.
-pub(crate) fn replay(records: Vec<Record>) -> Vec<Event> {
-    let (mut events, mut calls) = (vec![], Vec::<CallId>::new());
-    for record in records {
-        match record {
-            Record::User { id, content, .. } => events.push(Event::UserMessage { id, content }),
-            Record::Aside { id, text } => events.push(Event::Text { id, text }),
-            Record::Plan(entries) => events.push(Event::Plan { entries }),
-            Record::Compaction { id, summary } => {
-                events.push(Event::Compaction { id, status: Status::Completed, text: summary })
-            }
-            Record::Reply { id, reply, .. } => {
-                calls = reply.calls().map(|call| call.id.clone()).collect();
-                events.extend(reply.blocks.into_iter().filter_map(|block| match block.body {
-                    Body::Text(text) if !text.is_empty() => Some(Event::Text { id: id.clone(), text }),
-                    Body::Reasoning(text) if !text.is_empty() => Some(Event::Thought { id: id.clone(), text }),
-                    _ => None,
-                }));
-            }
-            Record::Result { card, result } => {
-                let later = calls.iter().position(|call| *call == card.id).map_or(&[][..], |own| &calls[own..]);
-                let overtaken = events
-                    .iter()
-                    .rev()
-                    .take_while(|event| matches!(event, Event::Tool { card, .. } if later.contains(&card.id)));
-                events.insert(events.len() - overtaken.count(), Event::Tool { card, output: result.content });
-            }
-            _ => {}
-        }
-    }
-    events
 }

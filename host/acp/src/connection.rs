@@ -8,6 +8,7 @@ use tenon_core::Engine;
 use tokio::io::AsyncBufRead;
 
 use crate::handshake::{Terms, Version};
+use crate::params::{ModeParams, ModelParams};
 use crate::rpc::{self, Incoming, Outcome, Peer, RpcError};
 use crate::sessions::Sessions;
 
@@ -69,8 +70,17 @@ impl Connection {
             ("session/load", V1) => sessions.load(parse(params)?).await?,
             ("session/resume", _) => sessions.resume(parse(params)?).await?,
             ("session/list", _) => sessions.list(parse(params)?)?,
-            ("session/close", _) => sessions.close(parse(params)?).await,
+            ("session/fork", _) => sessions.fork(parse(params)?)?,
+            ("session/close", _) => sessions.close(parse(params)?).await?,
+            ("session/delete", _) => sessions.delete(parse(params)?).await?,
             ("session/set_config_option", _) => sessions.set_option(parse(params)?)?,
+            ("session/set_mode", V1) => sessions.set_option(parse::<ModeParams>(params)?.into()).map(|_| json!({}))?,
+            ("session/set_model", V1) => {
+                sessions.set_option(parse::<ModelParams>(params)?.into()).map(|_| json!({}))?
+            }
+            ("_session/steering", V1) => sessions.steer(parse(params)?).await?,
+            ("tool_call/cancel", V2) => sessions.cancel_call(parse(params)?)?,
+            ("terminal/cancel", V2) => return Err(RpcError::invalid_params("cancel the terminal's tool call instead")),
             ("session/prompt", _) => return sessions.prompt(id, parse(params)?).await.map(|()| None),
             _ => return Err(RpcError::unknown_method(method)),
         };
@@ -87,8 +97,11 @@ impl Connection {
     }
 
     async fn notification(&self, method: &str, params: &Value) {
-        if let (Some(sessions), "session/cancel", Some(id)) = (&self.sessions, method, params["sessionId"].as_str()) {
-            sessions.cancel(&id.into()).await;
+        let Some(sessions) = &self.sessions else { return };
+        match (method, params["sessionId"].as_str()) {
+            ("session/cancel", Some(id)) => sessions.cancel(&id.into()).await,
+            ("$/cancel_request", _) => sessions.withdraw(&params["requestId"]).await,
+            _ => {}
         }
     }
 }

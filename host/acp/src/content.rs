@@ -5,15 +5,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tenon_core::message::{Content, Image};
 use tenon_core::text;
-use url::Url;
 
+use crate::mention::Place;
 use crate::rpc::RpcError;
+
+const IMAGE_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/jpg", "image/webp", "image/gif"];
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub(crate) enum Block {
     Text { text: String },
     Image { data: String, mime_type: String },
+    Audio,
     ResourceLink { uri: String, name: String },
     Resource { resource: Resource },
 }
@@ -36,14 +39,22 @@ pub(crate) fn from_prompt(blocks: Vec<Block>) -> Result<Vec<Content>, RpcError> 
             Block::Text { text } if after_text => sentence += &format!("\n{text}"),
             Block::Text { text } => sentence += &text,
             Block::Image { data, mime_type } => attached.push(image(mime_type, data)?),
-            Block::ResourceLink { uri, name } => sentence += &format!("[{name}]({})", place(&uri)),
+            Block::Audio => return Err(RpcError::invalid_params("tenon takes no audio: send the words as text")),
+            Block::ResourceLink { uri, name } => {
+                let place = Place::of(&uri);
+                sentence += &format!("[{name}]({place})");
+                attached.extend(place.caveat().map(|caveat| Content::Text(format!("{place} {caveat}."))));
+            }
             Block::Resource { resource: Resource { uri, mime_type, text, blob } } => {
-                let place = place(&uri);
+                let place = Place::of(&uri);
                 sentence += &format!("[{place}]");
                 attached.push(match (text, blob, mime_type) {
                     (Some(text), ..) => Content::Text(format!("{place}:\n{}", text::fenced(&text))),
                     (None, Some(data), Some(mime)) if mime.starts_with("image/") => image(mime, data)?,
-                    (None, Some(_), _) => Content::Text(format!("{place} is binary, so its content is not shown.")),
+                    (None, Some(data), _) => Content::Text(match as_text(&data) {
+                        Some(text) => format!("{place}:\n{}", text::fenced(&text)),
+                        None => format!("{place} is binary, so its content is not shown."),
+                    }),
                     (None, None, _) => return Err(RpcError::invalid_params("a resource needs text or blob")),
                 });
             }
@@ -55,14 +66,14 @@ pub(crate) fn from_prompt(blocks: Vec<Block>) -> Result<Vec<Content>, RpcError> 
     if content.is_empty() { Err(RpcError::invalid_params("the prompt is empty")) } else { Ok(content) }
 }
 
-/// A file's path, which tools take, with any range of lines. Other URIs stay as they are.
-fn place(uri: &str) -> String {
-    let Some(url) = Url::parse(uri).ok().filter(|url| url.scheme() == "file") else { return uri.into() };
-    let Ok(path) = url.to_file_path() else { return uri.into() };
-    format!("{}{}", path.display(), url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default())
+fn as_text(blob: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(blob).ok()?).ok().filter(|text| !text.contains('\0'))
 }
 
 fn image(mime: String, data: String) -> Result<Content, RpcError> {
+    if !IMAGE_TYPES.iter().any(|known| mime.eq_ignore_ascii_case(known)) {
+        return Err(RpcError::invalid_params(format_args!("{mime} is not PNG, JPEG, WebP or GIF: convert it first")));
+    }
     let bytes = BASE64_STANDARD.decode(data).map_err(|_| RpcError::invalid_params("an image's data must be base64"))?;
     Image::new(&mime, &bytes).map(Content::Image).map_err(RpcError::invalid_params)
 }

@@ -1,20 +1,19 @@
 //! The editor as one session sees it: the engine's [`Client`].
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use tenon_core::client::{Answer, Consent, Permission, Question};
-use tenon_core::event::Stop;
-use tenon_core::{Client, Error, Event, MessageId, SessionId, Summary, lock};
+use tenon_core::{Client, Event, SessionId, lock};
 
 use crate::handshake::{Terms, Version};
+use crate::prompts::Prompts;
 use crate::questions;
-use crate::rpc::{Outcome, Peer, RpcError};
-use crate::updates::{self, Projection};
+use crate::rpc::{Outcome, Peer};
+use crate::updates::Feed;
 
 /// Output may get this far ahead of the editor before the engine is slowed down.
 const BACKLOG_BYTES: usize = 256 << 10;
@@ -22,89 +21,47 @@ const BACKLOG_BYTES: usize = 256 << 10;
 const FILE_PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) struct Editor {
-    pub cwd: PathBuf,
+    pub feed: Mutex<Feed>,
+    pub prompts: Mutex<Prompts>,
     peer: Arc<Peer>,
     terms: Terms,
     session: SessionId,
-    projection: Mutex<Box<dyn Projection>>,
-    /// The `session/prompt` requests that are still to be answered.
-    prompts: Mutex<HashMap<MessageId, Value>>,
 }
 
 impl Editor {
-    pub fn new(peer: Arc<Peer>, terms: Terms, session: SessionId, cwd: PathBuf) -> Self {
+    pub fn new(peer: Arc<Peer>, terms: Terms, session: SessionId, cwd: &Path) -> Self {
         Self {
-            projection: Mutex::new(updates::projection(terms, &cwd)),
-            prompts: Mutex::default(),
-            cwd,
+            feed: Mutex::new(Feed::new(peer.clone(), terms, session.clone(), cwd)),
+            prompts: Mutex::new(Prompts::new(peer.clone(), terms.version)),
             peer,
             terms,
             session,
         }
     }
 
-    pub fn await_outcome(&self, prompt: MessageId, request: Value) {
-        lock(&self.prompts).insert(prompt, request);
-    }
-
-    /// Treats the events that `replay` emits as history.
-    pub async fn replaying(&self, replay: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-        lock(&self.projection).begin_replay();
-        let result = replay.await;
-        self.update(lock(&self.projection).end_replay());
-        result
-    }
-
-    /// Tells the editor where a restored session stands.
-    pub fn report_state(&self, summary: &Summary) {
-        self.update(lock(&self.projection).snapshot(summary));
-    }
-
-    fn update(&self, updates: Vec<Value>) {
-        for update in updates {
-            let params = Value::from_iter([("sessionId", json!(self.session)), ("update", update)]);
-            self.peer.notify("session/update", params);
-        }
-    }
-
-    /// Says whether the prompt was still unanswered.
-    fn answer(&self, prompt: &MessageId, outcome: Outcome) -> bool {
-        lock(&self.prompts).remove(prompt).map(|request| self.peer.respond(&request, outcome)).is_some()
-    }
-
-    async fn request(&self, method: &str, mut params: Value) -> Outcome {
-        params["sessionId"] = json!(self.session);
+    async fn request(&self, method: &str, session: &SessionId, mut params: Value) -> Outcome {
+        params["sessionId"] = json!(session);
         self.peer.request(method, params, self.terms.version == Version::V2).await
     }
 
     async fn file_request(&self, method: &str, params: Value) -> Result<Value, String> {
-        let outcome = tokio::time::timeout(FILE_PATIENCE, self.request(method, params)).await;
+        let outcome = tokio::time::timeout(FILE_PATIENCE, self.request(method, &self.session, params)).await;
         outcome.map_err(|_| "it did not answer in time".to_owned())?.map_err(|error| error.message)
     }
 }
 
 #[async_trait]
 impl Client for Editor {
-    /// v1 answers a prompt when its turn ends, and v2 as soon as it is in the journal.
     fn emit(&self, event: Event) {
-        let Some(event) = event.flattened() else { return };
-        let mut projection = lock(&self.projection);
-        match (&event, self.terms.version) {
-            (Event::Ended { prompt, stop }, Version::V1) => {
-                self.answer(prompt, updates::stop_reason(stop).map(|reason| json!({"stopReason": reason})));
-            }
-            (Event::UserMessage { id, .. }, Version::V2) => drop(self.answer(id, Ok(json!({"messageId": id})))),
-            (Event::Ended { prompt, stop }, Version::V2) => {
-                let error =
-                    if let Stop::Failed(error) = stop { RpcError::from(&**error) } else { RpcError::cancelled() };
-                if self.answer(prompt, Err(error)) {
-                    // It never began, so there is no turn to report the end of.
-                    return;
-                }
-            }
-            _ => {}
+        let mut feed = lock(&self.feed);
+        if let Event::UserMessage { id, .. } = &event {
+            lock(&self.prompts).accepted(id);
         }
-        self.update(projection.updates(event));
+        let ending = matches!(event, Event::Ended { .. }).then(|| event.clone());
+        feed.show(event);
+        if let Some(Event::Ended { prompt, stop }) = ending {
+            lock(&self.prompts).ended(&prompt, &stop);
+        }
     }
 
     async fn ready(&self) {
@@ -116,25 +73,29 @@ impl Client for Editor {
         if let Some(label) = &request.always {
             choices.insert(1, ("allow_always", label, Consent::AllowAlways));
         }
-        let mut params = lock(&self.projection).permission(&request);
+        let session = lock(&self.feed).asker(request.child.as_ref(), &request.card.id);
+        let mut params = lock(&self.feed).permission(&session, &request);
         params["options"] =
             choices.iter().map(|(kind, name, _)| json!({"optionId": kind, "name": name, "kind": kind})).collect();
-        let Ok(answer) = self.request("session/request_permission", params).await else { return Consent::NobodyToAsk };
+        let Ok(answer) = self.request("session/request_permission", &session, params).await else {
+            return Consent::NobodyToAsk;
+        };
         let outcome = &answer["outcome"];
         let chosen = choices.iter().find(|(kind, ..)| outcome["outcome"] == "selected" && outcome["optionId"] == *kind);
         chosen.map_or(Consent::Reject, |(.., consent)| *consent)
     }
 
     async fn ask(&self, question: Question) -> Answer {
+        let session = lock(&self.feed).asker(question.child.as_ref(), &question.card.id);
         if self.terms.forms {
-            let answer = self.request("elicitation/create", questions::form(&question)).await;
+            let answer = self.request("elicitation/create", &session, questions::form(&question)).await;
             return answer.map_or(Answer::Unasked, |answer| questions::filled_in(&answer));
         } else if question.options.is_empty() {
             return Answer::Unasked;
         }
-        let mut params = lock(&self.projection).question(&question);
+        let mut params = lock(&self.feed).question(&question);
         params["options"] = questions::options(&question);
-        let answer = self.request("session/request_permission", params).await;
+        let answer = self.request("session/request_permission", &session, params).await;
         answer.map_or(Answer::Unasked, |answer| questions::chosen(&question, &answer))
     }
 

@@ -22,6 +22,14 @@ pub(crate) struct Terms {
     pub writes_files: bool,
     pub notices: bool,
     pub forms: bool,
+    pub compactions: bool,
+    pub plans_by_id: bool,
+    /// Sub-agents are shown as sessions of their own.
+    pub shows_children: bool,
+    /// The editor has said that it handles sub-agents, so their questions are sure to be seen under their own ids.
+    pub asks_for_children: bool,
+    /// Zed reads titles as Markdown, folds thoughts away, and shows nothing beside a terminal.
+    pub is_zed: bool,
     /// Zed's extension for showing a command that the agent runs.
     pub terminal_view: bool,
     terminal_auth: bool,
@@ -44,6 +52,11 @@ impl Terms {
             reads_files: v1 && client["fs"]["readTextFile"] == true,
             writes_files: v1 && client["fs"]["writeTextFile"] == true,
             notices: !v1 || client["session"]["notices"].is_object(),
+            compactions: !v1 || client["session"]["compaction"].is_object(),
+            plans_by_id: !v1 || client["plan"].is_object(),
+            shows_children: !v1 || client["subagents"].is_object(),
+            asks_for_children: client["subagents"].is_object(),
+            is_zed: v1 && params["clientInfo"]["name"] == "zed",
             forms: client["elicitation"]["form"].is_object(),
             terminal_view: v1 && client["_meta"]["terminal_output"] == true,
             terminal_auth: if v1 { client["auth"]["terminal"] == true } else { client["auth"]["terminal"].is_object() },
@@ -60,15 +73,22 @@ impl Terms {
                 "agentCapabilities": {
                     "loadSession": true,
                     "promptCapabilities": {"image": true, "embeddedContext": true},
-                    "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+                    "sessionCapabilities": {
+                        "list": {}, "resume": {}, "close": {}, "delete": {}, "fork": {},
+                        "additionalDirectories": {}, "systemPrompt": {},
+                    },
                     "auth": {"logout": {}},
                 },
                 "authMethods": self.auth_methods(),
+                "_meta": {"steering": {"supported": true}},
             }),
             Version::V2 => json!({
                 "protocolVersion": 2,
                 "info": info,
-                "capabilities": {"session": {"prompt": {"image": {}, "embeddedContext": {}}}},
+                "capabilities": {"session": {
+                    "prompt": {"image": {}, "embeddedContext": {}},
+                    "delete": {}, "fork": {}, "additionalDirectories": {}, "systemPrompt": {},
+                }},
                 "authMethods": self.auth_methods(),
             }),
         }

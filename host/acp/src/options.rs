@@ -1,6 +1,7 @@
-//! The engine's selectors as ACP configuration options.
+//! What a session offers, as ACP spells it: configuration options, v1's modes, and slash commands.
 
 use serde_json::{Value, json};
+use tenon_core::event::SlashCommand;
 use tenon_core::options::{Choice, OptionId, Selector};
 
 use crate::handshake::Version;
@@ -27,4 +28,27 @@ pub(crate) fn describe(selectors: &[Selector], version: Version) -> Value {
         json!({id_key: id, "name": name, "category": category, "type": "select", "currentValue": current, "options": options})
     };
     selectors.iter().map(describe).collect()
+}
+
+pub(crate) fn mode(selectors: &[Selector]) -> Option<&Selector> {
+    selectors.iter().find(|selector| selector.id == OptionId::Mode)
+}
+
+pub(crate) fn modes(Selector { current, choices, .. }: &Selector) -> Value {
+    let modes =
+        choices.iter().map(|mode| json!({"id": mode.value, "name": mode.name, "description": mode.description}));
+    json!({"currentModeId": current, "availableModes": modes.collect::<Value>()})
+}
+
+pub(crate) fn commands(commands: &[SlashCommand], version: Version) -> Value {
+    let describe = |SlashCommand { name, description, hint }: &SlashCommand| match version {
+        Version::V1 => {
+            json!({"name": name, "description": description, "input": hint.as_ref().map(|hint| json!({"hint": hint}))})
+        }
+        Version::V2 => {
+            let input = hint.as_ref().map(|hint| json!({"type": "text", "hint": hint}));
+            json!({"type": "command", "name": name, "description": description, "input": input})
+        }
+    };
+    commands.iter().map(describe).collect()
 }

@@ -4,62 +4,20 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tenon_core::options::{Choices, OptionId};
-use tenon_core::{Engine, Error, Prompt, Session, SessionId, Setup};
+use tenon_core::model::Fault;
+use tenon_core::options::Choices;
+use tenon_core::{Engine, Error, Prompt, Session, SessionId, Setup, lock, workspace};
 
-use crate::content::{self, Block};
 use crate::editor::Editor;
-use crate::handshake::Terms;
-use crate::options;
+use crate::handshake::{Terms, Version};
+use crate::params::{
+    CallParams, ForkParams, ListParams, Opening, OptionParams, PromptParams, ReplayFrom, RestoreParams, SessionParams,
+};
 use crate::rpc::{Outcome, Peer, RpcError};
+use crate::{content, options};
 
-#[derive(Deserialize)]
-pub(crate) struct NewParams {
-    cwd: PathBuf,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct RestoreParams {
-    session_id: SessionId,
-    cwd: PathBuf,
-    replay_from: Option<ReplayFrom>,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum ReplayFrom {
-    Start,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct ListParams {
-    cwd: Option<PathBuf>,
-    cursor: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct SessionParams {
-    session_id: SessionId,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct OptionParams {
-    session_id: SessionId,
-    config_id: OptionId,
-    value: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct PromptParams {
-    session_id: SessionId,
-    prompt: Vec<Block>,
-}
+const MAX_KEY_CHARS: usize = 255;
 
 pub(crate) struct Sessions {
     pub terms: Terms,
@@ -71,6 +29,7 @@ pub(crate) struct Sessions {
 struct Open {
     session: Session,
     editor: Arc<Editor>,
+    roots: Vec<PathBuf>,
 }
 
 impl Sessions {
@@ -78,35 +37,47 @@ impl Sessions {
         Self { terms, engine, peer, open: HashMap::new() }
     }
 
-    pub fn create(&mut self, NewParams { cwd }: NewParams) -> Outcome {
-        let id = SessionId::random();
-        self.start(id.clone(), cwd, |engine, setup| engine.create(setup, Choices::default()))?;
-        Ok(json!({"sessionId": id, "configOptions": self.options(&id)?}))
+    pub fn create(&mut self, opening: Opening) -> Outcome {
+        self.start_new(&opening, |engine, setup| engine.create(setup, Choices::default()))
+    }
+
+    pub fn fork(&mut self, ForkParams { session_id, cursor_id, opening }: ForkParams) -> Outcome {
+        if cursor_id.is_some() {
+            return Err(RpcError::invalid_params("tenon gives out no cursors: leave cursorId out to fork at the end"));
+        }
+        self.start_new(&opening, |engine, setup| engine.fork(&session_id, setup))
     }
 
     pub async fn load(&mut self, params: RestoreParams) -> Outcome {
         self.resume(RestoreParams { replay_from: Some(ReplayFrom::Start), ..params }).await
     }
 
-    pub async fn resume(&mut self, RestoreParams { session_id: id, cwd, replay_from }: RestoreParams) -> Outcome {
-        tenon_core::workspace::check(&cwd)?;
-        if self.open.get(&id).is_none_or(|open| open.editor.cwd != cwd) {
-            self.close(SessionParams { session_id: id.clone() }).await;
-            self.start(id.clone(), cwd, |engine, setup| engine.restore(setup))?;
+    pub async fn resume(&mut self, RestoreParams { session_id: id, replay_from, opening }: RestoreParams) -> Outcome {
+        let roots = opening.roots();
+        // A request that is refused must leave an open session as it is.
+        roots.iter().try_for_each(|root| workspace::check(root))?;
+        if self.open.get(&id).is_none_or(|open| open.roots != roots) {
+            self.close(SessionParams { session_id: id.clone() }).await?;
+            self.start(id.clone(), &opening, |engine, setup| engine.restore(setup))?;
         }
-        let result = json!({"configOptions": self.options(&id)?});
-        let Open { session, editor } = self.get(&id)?;
+        let Open { session, editor, .. } = self.get(&id)?;
+        let (summary, usage) = (self.engine.summary(&id)?, session.usage());
+        let result = self.set_up(session, &opening)?;
+        // Holding the feed keeps a running turn's updates out of the replay.
+        let mut feed = lock(&editor.feed);
         if replay_from.is_some() {
-            editor.replaying(session.replay()).await?;
+            feed.replay(session.history()?);
         }
-        editor.report_state(&self.engine.summary(&id)?);
+        feed.report_standing(&summary, usage);
         Ok(result)
     }
 
     pub fn list(&self, ListParams { cwd, cursor }: ListParams) -> Outcome {
         let page = self.engine.list(cwd.as_deref(), cursor.as_deref())?;
         let sessions = page.sessions.iter().map(|summary| {
-            json!({"sessionId": summary.id, "cwd": summary.cwd, "title": summary.title, "updatedAt": summary.updated})
+            // An editor that filters by a path through a link knows its folder by that path.
+            let cwd = cwd.as_ref().map_or(summary.cwd.as_str().into(), |cwd| cwd.to_string_lossy());
+            json!({"sessionId": summary.id, "cwd": cwd, "title": summary.title, "updatedAt": summary.updated})
         });
         let mut result = json!({"sessions": sessions.collect::<Value>()});
         if let Some(cursor) = page.next {
@@ -115,59 +86,159 @@ impl Sessions {
         Ok(result)
     }
 
-    pub async fn close(&mut self, SessionParams { session_id }: SessionParams) -> Value {
-        if let Some(open) = self.open.remove(&session_id) {
-            open.session.close().await;
+    pub async fn close(&mut self, SessionParams { session_id }: SessionParams) -> Outcome {
+        match self.open.remove(&session_id) {
+            Some(open) => open.session.close().await,
+            None => self.refuse_child(&session_id)?,
         }
-        json!({})
+        Ok(json!({}))
+    }
+
+    pub async fn delete(&mut self, SessionParams { session_id }: SessionParams) -> Outcome {
+        self.close(SessionParams { session_id: session_id.clone() }).await?;
+        match self.engine.delete(&session_id) {
+            Ok(()) | Err(Error::UnknownSession(_)) => Ok(json!({})),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub async fn close_all(&mut self) {
         futures_util::future::join_all(self.open.drain().map(async |(_, open)| open.session.close().await)).await;
     }
 
-    pub fn set_option(&self, OptionParams { session_id, config_id, value }: OptionParams) -> Outcome {
-        let selectors = self.get(&session_id)?.session.set_option(config_id, &value)?;
-        Ok(json!({"configOptions": options::describe(&selectors, self.terms.version)}))
+    pub fn set_option(&self, OptionParams { session_id, config_id, value, value_type }: OptionParams) -> Outcome {
+        let session = &self.get(&session_id)?.session;
+        if value_type.is_some_and(|given| given != "id") {
+            return Err(RpcError::invalid_params("every option is a select, so type must be \"id\""));
+        }
+        match session.set_option(config_id, &value) {
+            Ok(selectors) => Ok(json!({"configOptions": options::describe(&selectors, self.terms.version)})),
+            Err(Error::Model(unusable)) if unusable.fault != Fault::SignIn => Err(RpcError::invalid_params(unusable)),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// The editor answers `request` when the engine's events call for it.
-    pub async fn prompt(
-        &self,
-        request: &Value,
-        PromptParams { session_id, prompt }: PromptParams,
-    ) -> Result<(), RpcError> {
-        let Open { session, editor } = self.get(&session_id)?;
-        let prompt = Prompt::new(content::from_prompt(prompt)?);
-        editor.await_outcome(prompt.id.clone(), request.clone());
+    pub async fn prompt(&self, request: &Value, params: PromptParams) -> Result<(), RpcError> {
+        let Open { session, editor, .. } = self.get(&params.session_id)?;
+        let is_v2 = self.terms.version == Version::V2;
+        let key = params.idempotency_key.filter(|_| is_v2);
+        if let Some(key) = &key {
+            if !(1..=MAX_KEY_CHARS).contains(&key.chars().count()) {
+                return Err(RpcError::invalid_params("idempotencyKey must have 1 to 255 characters"));
+            }
+            // In this order, since a prompt reaches the journal before it stops being pending.
+            if lock(&editor.prompts).join(key, request)? {
+                return Ok(());
+            } else if let Some(first) = session.prompt_with_key(key) {
+                self.peer.respond(request, Ok(json!({"messageId": first})));
+                return Ok(());
+            }
+        }
+        let prompt =
+            Prompt { key, steers: is_v2, has_deadline: is_v2, ..Prompt::new(content::from_prompt(params.prompt)?) };
+        lock(&editor.prompts).add(&prompt, request);
         session.prompt(prompt).await;
         Ok(())
     }
 
-    pub async fn cancel(&self, id: &SessionId) {
-        if let Some(open) = self.open.get(id) {
-            open.session.cancel().await;
+    /// `_session/steering`, as the ACP adapters of Claude Code and Codex define it.
+    pub async fn steer(&self, params: PromptParams) -> Outcome {
+        let Open { session, editor, .. } = self.get(&params.session_id)?;
+        let prompt = Prompt { steers: true, ..Prompt::new(content::from_prompt(params.prompt)?) };
+        let is_taken_in = lock(&editor.prompts).steer(&prompt);
+        if !is_taken_in && params.meta["steering"]["idleBehavior"] == "promptRequired" {
+            return Ok(json!({"outcome": "promptRequired"}));
         }
+        session.prompt(prompt).await;
+        Ok(json!({"outcome": if is_taken_in { "injected" } else { "startedNewTurn" }}))
+    }
+
+    /// `id` may be a sub-agent's.
+    pub async fn cancel(&self, id: &SessionId) {
+        match self.showing(id) {
+            Some(Open { session, editor, .. }) if session.id() == id => {
+                lock(&editor.prompts).note_cancel();
+                session.cancel().await;
+            }
+            Some(parent) => _ = parent.session.cancel_part(id.as_str()),
+            None => {}
+        }
+    }
+
+    /// Only a prompt is still unanswered by the time that it can be withdrawn.
+    pub async fn withdraw(&self, request: &Value) {
+        for Open { session, editor, .. } in self.open.values() {
+            let prompt = lock(&editor.prompts).withdraw(request);
+            if let Some(prompt) = prompt {
+                session.withdraw(prompt).await;
+            }
+        }
+    }
+
+    pub fn cancel_call(&self, CallParams { session_id, tool_call_id: call }: CallParams) -> Outcome {
+        let Open { session, editor, .. } = self.showing(&session_id).map_or_else(|| self.get(&session_id), Ok)?;
+        let is_open = lock(&editor.feed).has_open_call(&session_id, &call);
+        match is_open && session.cancel_part(call.as_str()) {
+            true => Ok(json!({})),
+            false => Err(RpcError::invalid_params(format_args!("tool call \"{call}\" is not at work in this session"))),
+        }
+    }
+
+    fn start_new(
+        &mut self,
+        opening: &Opening,
+        open: impl FnOnce(&Arc<Engine>, Setup) -> Result<Session, Error>,
+    ) -> Outcome {
+        let id = SessionId::random();
+        self.start(id.clone(), opening, open)?;
+        let mut result = self.set_up(&self.get(&id)?.session, opening)?;
+        result["sessionId"] = json!(id);
+        Ok(result)
     }
 
     fn start(
         &mut self,
         id: SessionId,
-        cwd: PathBuf,
+        opening: &Opening,
         open: impl FnOnce(&Arc<Engine>, Setup) -> Result<Session, Error>,
     ) -> Result<(), Error> {
-        let editor = Arc::new(Editor::new(self.peer.clone(), self.terms, id.clone(), cwd.clone()));
-        let session = open(&self.engine, Setup::new(id.clone(), cwd, editor.clone()))?;
+        let (cwd, roots) = (opening.cwd.clone(), opening.roots());
+        let editor = Arc::new(Editor::new(self.peer.clone(), self.terms, id.clone(), &cwd));
+        let setup = Setup { more_roots: roots[1..].into(), ..Setup::new(id.clone(), cwd, editor.clone()) };
+        let session = open(&self.engine, setup)?;
         session.keep_announcing();
-        self.open.insert(id, Open { session, editor });
+        self.open.insert(id, Open { session, editor, roots });
         Ok(())
     }
 
-    fn get(&self, id: &SessionId) -> Result<&Open, Error> {
-        self.open.get(id).ok_or_else(|| Error::UnknownSession(id.clone()))
+    /// Applies what may change with every opening, and describes what the session offers.
+    fn set_up(&self, session: &Session, opening: &Opening) -> Result<Value, Error> {
+        if let Some(instructions) = opening.instructions() {
+            session.set_instructions(Some(instructions))?;
+        }
+        let (selectors, version) = (session.selectors()?, self.terms.version);
+        let mut result = json!({"configOptions": options::describe(&selectors, version)});
+        match version {
+            Version::V1 => result["modes"] = options::mode(&selectors).map(options::modes).into(),
+            Version::V2 => result["availableCommands"] = options::commands(&session.commands()?, version),
+        }
+        Ok(result)
     }
 
-    fn options(&self, id: &SessionId) -> Result<Value, Error> {
-        Ok(options::describe(&self.get(id)?.session.selectors()?, self.terms.version))
+    fn get(&self, id: &SessionId) -> Result<&Open, Error> {
+        self.open
+            .get(id)
+            .ok_or_else(|| self.refuse_child(id).err().unwrap_or_else(|| Error::UnknownSession(id.clone())))
+    }
+
+    /// The open session that is `id`, or has it at work as a sub-agent.
+    fn showing(&self, id: &SessionId) -> Option<&Open> {
+        self.open.get(id).or_else(|| self.open.values().find(|open| lock(&open.editor.feed).shows(id)))
+    }
+
+    fn refuse_child(&self, id: &SessionId) -> Result<(), Error> {
+        let is_child = self.engine.summary(id).is_ok_and(|summary| summary.is_child);
+        if is_child { Err(Error::ChildSession(id.clone())) } else { Ok(()) }
     }
 }

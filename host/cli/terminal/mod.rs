@@ -15,7 +15,7 @@ use tokio::sync::{Notify, oneshot};
 
 pub use self::input::{Answer, ask, can_ask, choose, confirm};
 use self::render::Renderer;
-pub use self::render::{BAD, DIM, GOOD, aside, error};
+pub use self::render::{BAD, DIM, GOOD, aside, error, harmless};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {

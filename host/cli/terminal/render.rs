@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use tenon_core::client::Permission;
@@ -29,7 +30,7 @@ fn paint(style: Style, text: &str) {
 }
 
 /// Control characters from a model or a file could redraw the screen, and so disguise what is being approved.
-fn harmless(text: &str) -> String {
+pub fn harmless(text: &str) -> String {
     let is_control = |c: char| c.is_control() && !"\n\t".contains(c) || ('\u{202a}'..='\u{202e}').contains(&c);
     text.replace("\r\n", "\n").replace(is_control, "\u{fffd}")
 }
@@ -48,6 +49,8 @@ pub(super) struct Renderer {
     announced: HashSet<CallId>,
     /// Calls whose output or diff is already on the screen.
     detailed: HashSet<CallId>,
+    /// The title of the call that the last line on the screen announced.
+    just_announced: Option<String>,
 }
 
 impl Renderer {
@@ -94,8 +97,12 @@ impl Renderer {
             self.detailed.insert(card.id.clone());
         }
         self.diffs(card, usize::MAX);
-        self.line(NOTE.bold(), &format!("? {}", card.title));
-        self.line(DIM, &format!("  Asking because {reason}."));
+        if self.just_announced.as_ref() == Some(&card.title) {
+            self.line(NOTE.bold(), &format!("? Asking because {reason}."));
+        } else {
+            self.line(NOTE.bold(), &format!("? {}", card.title));
+            self.line(DIM, &format!("  Asking because {reason}."));
+        }
         always.iter().for_each(|label| self.line(DIM, &format!("  a: {label}")));
     }
 
@@ -110,6 +117,7 @@ impl Renderer {
     fn tool(&mut self, card: &Card, output: &[Content]) {
         if self.announced.insert(card.id.clone()) {
             self.line(AnsiColor::Cyan.on_default(), &format!("• {}", card.title));
+            self.just_announced = Some(card.title.clone());
         }
         if card.status == Status::InProgress {
             return;
@@ -128,7 +136,8 @@ impl Renderer {
 
     fn diffs(&mut self, card: &Card, most_lines: usize) {
         for diff in &card.diffs {
-            self.line(Style::new().bold(), &diff.path);
+            let (path, cwd) = (Path::new(&diff.path), std::env::current_dir().unwrap_or_default());
+            self.line(Style::new().bold(), &path.strip_prefix(cwd).unwrap_or(path).to_string_lossy());
             let hunks = diff.hunks();
             for line in hunks.lines().take(most_lines) {
                 let colour = [('+', GOOD), ('-', BAD)].into_iter().find(|(sign, _)| line.starts_with(*sign));
@@ -160,6 +169,7 @@ impl Renderer {
     }
 
     fn end_line(&mut self) {
+        self.just_announced = None;
         match self.unfinished.take() {
             Some(Voice::Answer) => drop(writeln!(io::stdout())),
             Some(_) => paint(Style::new(), "\n"),

@@ -99,7 +99,12 @@ impl Call {
         let remedy: Vec<_> = doubts.iter().filter(|_| can_be_settled).flat_map(|doubt| doubt.remedy.clone()).collect();
 
         let described: Vec<_> = effects.iter().map(|effect| effect.describe(&self.session().workspace)).collect();
-        let mut card = Card { title: described.join(", "), ..self.shown_card() };
+        let mut card = self.shown_card();
+        card.title = match (effects, card.title.starts_with("Edit ")) {
+            // The verb is as true as the gate's own, and is the one that the user has just read.
+            ([Effect::Write(path)], true) => format!("Edit {}", self.session().workspace.show(path)),
+            _ => described.join(", "),
+        };
         show(&mut card);
         let title = card.title.clone();
         let rules: Vec<_> = remedy.iter().map(Rule::to_string).collect();

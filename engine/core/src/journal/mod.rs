@@ -1,6 +1,7 @@
 //! The SQLite store of sessions: an index, and append-only records with one writer for each session.
 
 mod index;
+mod replay;
 mod upkeep;
 
 use std::fmt::Display;
@@ -98,14 +99,11 @@ impl Journal {
         let key: Option<i64> =
             self.with(|database| database.query_row(find, [id.as_str()], |row| row.get(0)).optional())?;
         let key = key.ok_or_else(|| Error::UnknownSession(id.clone()))?;
-        Ok(Writer {
-            id: id.clone(),
-            cwd: cwd.to_string_lossy().into(),
-            journal: self.clone(),
-            key,
-            next_position: 0,
-            lease: None,
-        })
+        Ok(self.writer_at(key, id, cwd.to_string_lossy().into()))
+    }
+
+    fn writer_at(self: &Arc<Self>, key: i64, id: &SessionId, cwd: String) -> Writer {
+        Writer { id: id.clone(), cwd, journal: self.clone(), key, next_position: 0, lease: None }
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, Error> {
@@ -171,6 +169,8 @@ impl Writer {
                 TryLockError::WouldBlock => Error::SessionInUse(self.id.clone()),
                 TryLockError::Error(error) => failure(&self.journal.folder, error),
             })?;
+        // Another process may have deleted the session.
+        self.journal.summary(&self.id)?;
         self.lease = Some(lease);
         Ok(())
     }

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{FutureExt, OptionFuture};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinHandle};
 use tokio_util::sync::CancellationToken;
@@ -14,10 +15,13 @@ use crate::message::Content;
 use crate::{Error, Event, MessageId, lock, turn};
 
 const MAX_HELD_PROMPTS: usize = 64;
+/// How long a cancelled turn may take to wind up before it is dropped.
+const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) enum Command {
     Prompt(Prompt),
     Cancel,
+    Withdraw(MessageId),
     /// The sender is dropped when the session has closed.
     Close(oneshot::Sender<()>),
 }
@@ -46,7 +50,8 @@ impl Actor {
             tokio::select! {
                 command = mailbox.recv() => match command {
                     Some(Command::Prompt(prompt)) => self.hold(prompt),
-                    Some(Command::Cancel) => self.cancel(),
+                    Some(Command::Cancel) => self.cancel(|_| true),
+                    Some(Command::Withdraw(prompt)) => self.cancel(|id| *id == prompt),
                     Some(Command::Close(closer)) => break Some(closer),
                     None => break None,
                 },
@@ -60,7 +65,7 @@ impl Actor {
                 self.hold(prompt);
             }
         }
-        self.cancel();
+        self.cancel(|_| true);
         if let Some(result) = self.turn_end().await {
             self.finish(result);
         }
@@ -93,17 +98,24 @@ impl Actor {
             && let Some(prompt) = self.held.pop_front()
         {
             let (id, cancel) = (prompt.id.clone(), CancellationToken::new());
-            let task = tokio::spawn(turn::run(self.session.clone(), prompt, cancel.clone()));
+            let turn = turn::run(self.session.clone(), Prompt { steers: false, ..prompt }, cancel.clone());
+            let overdue = cancel.clone().cancelled_owned().then(|()| tokio::time::sleep(GRACE));
+            let task = tokio::spawn(async {
+                tokio::select! { stop = turn => stop, () = overdue => Stop::Cancelled }
+            });
             self.running = Some(Running { prompt: id, cancel, task });
         }
     }
 
-    fn cancel(&mut self) {
-        if let Some(running) = &self.running {
+    fn cancel(&mut self, is_meant: impl Fn(&MessageId) -> bool) {
+        if let Some(running) = self.running.as_ref().filter(|running| is_meant(&running.prompt)) {
             running.cancel.cancel();
         }
-        for prompt in lock(&self.session.steering).drain(..).chain(self.held.drain(..)) {
-            self.session.emit(Event::Ended { prompt: prompt.id, stop: Stop::Cancelled });
+        for waiting in [&mut *lock(&self.session.steering), &mut self.held] {
+            for prompt in waiting.iter().filter(|prompt| is_meant(&prompt.id)) {
+                self.session.emit(Event::Ended { prompt: prompt.id.clone(), stop: Stop::Cancelled });
+            }
+            waiting.retain(|prompt| !is_meant(&prompt.id));
         }
     }
 

@@ -12,12 +12,12 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::actor::Command;
 pub(crate) use self::shared::Shared;
-use crate::event::{Severity, SlashCommand, Stop};
+use crate::event::{SlashCommand, Stop};
 use crate::journal::Writer;
 use crate::message::Content;
 use crate::options::{Choices, OptionId, Selector};
 use crate::workspace::Workspace;
-use crate::{Engine, Error, Event, MessageId, SessionId, Setup, lock, record, turn};
+use crate::{Engine, Error, Event, MessageId, SessionId, Setup, lock, turn};
 
 pub struct Prompt {
     pub id: MessageId,
@@ -73,12 +73,19 @@ impl Session {
 
     /// The prompt in the journal that came with `key`.
     pub fn prompt_with_key(&self, key: &str) -> Option<MessageId> {
+        // Should this fail, so will the prompt.
+        let _ = self.shared.catch_up();
         self.shared.context(|context| context.keys.get(key).cloned())
     }
 
     /// Cancels the running turn and every held prompt.
     pub async fn cancel(&self) {
         let _ = self.mailbox.send(Command::Cancel).await;
+    }
+
+    /// Cancels one prompt: its turn if that is running, or else its wait.
+    pub async fn withdraw(&self, prompt: MessageId) {
+        let _ = self.mailbox.send(Command::Withdraw(prompt)).await;
     }
 
     /// Cancels one tool call or sub-agent, and lets the turn go on. False if no such thing is at work.
@@ -93,19 +100,17 @@ impl Session {
         let _ = closed.await;
     }
 
-    /// Emits the conversation so far.
-    pub async fn replay(&self) -> Result<(), Error> {
-        let history = self.shared.history()?;
-        for event in record::replay(history.records) {
-            self.shared.client.ready().await;
-            self.shared.emit(event);
-        }
-        if history.damaged > 0 {
-            let text =
-                format!("{} steps of this session are damaged and left out; the rest is whole.", history.damaged);
-            self.shared.notice(Severity::Warning, text);
-        }
-        Ok(())
+    /// The conversation so far, as it was shown.
+    pub fn history(&self) -> Result<Vec<Event>, Error> {
+        self.shared.replay()
+    }
+
+    /// How full the model's window is. `None` before the first prompt, or if the model cannot be opened.
+    pub fn usage(&self) -> Option<Event> {
+        self.shared.catch_up().ok()?;
+        let config = self.shared.config().ok().filter(|_| self.shared.context(|context| context.prompts > 0))?;
+        let model = self.shared.engine.models.open(self.shared.choices().model(&config), &config).ok()?;
+        Some(self.shared.fill(model.info().context_window))
     }
 
     pub fn selectors(&self) -> Result<Vec<Selector>, Error> {

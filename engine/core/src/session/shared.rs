@@ -11,7 +11,8 @@ use crate::client::{Consent, Permission};
 use crate::context::Context;
 use crate::event::Severity;
 use crate::gate::{Places, Rule};
-use crate::journal::{History, Writer};
+use crate::journal::Writer;
+use crate::model::Usage;
 use crate::options::Choices;
 use crate::plugin::Shelf;
 use crate::process::Processes;
@@ -168,8 +169,19 @@ impl Shared {
         self.context(|context| context.choices.clone())
     }
 
-    pub fn history(&self) -> Result<History, Error> {
-        lock(&self.transcript).writer.history()
+    pub fn replay(&self) -> Result<Vec<Event>, Error> {
+        lock(&self.transcript).writer.replay()
+    }
+
+    /// Takes in what other processes have added.
+    pub fn catch_up(&self) -> Result<(), Error> {
+        lock(&self.transcript).catch_up()
+    }
+
+    /// How full a window of this size is, by the engine's own count.
+    pub fn fill(&self, context_window: u64) -> Event {
+        let (input, session_cost) = self.context(|context| (context.tokens, context.cost));
+        Event::Usage { last: Usage { input, ..Usage::default() }, context_window, session_cost }
     }
 
     pub fn emit(&self, event: Event) {

@@ -114,6 +114,7 @@ fn open_card(turn: &Turn, request: &ToolCall) -> Card {
         id: request.id.clone(),
         kind: tool.map(|tool| tool.kind).unwrap_or_default(),
         input,
+        is_cancellable: true,
         ..Card::unprompted(&request.name, title)
     }
 }

@@ -13,6 +13,7 @@ use crate::client::{Answer, Consent, Permission, Question};
 use crate::event::Stop;
 use crate::message::Content;
 use crate::plugin::ModeSpec;
+use crate::record::Record;
 use crate::{CallId, Client, EffectError, Error, Event, Plugin, Prompt, SessionId, lock, text};
 
 const ROLE: &str = include_str!("../prompts/child.md");
@@ -92,6 +93,9 @@ impl Turn {
         let session =
             Arc::new(self.session.child(id.clone(), Arc::new(Relay { id: id.clone(), parent: self.clone() }))?);
         let title = if role.name.is_empty() { text::one_line(&prompt, 80) } else { role.title().into() };
+        let record =
+            Record::Child { session: id.clone(), call: call.clone(), title: title.clone(), task: prompt.clone() };
+        self.session.record(record)?;
         self.session.emit(Event::ChildStarted { session: id, call, title, task: prompt.clone() });
         let (cancel, (ended, outcome)) = (self.cancel.child_token(), watch::channel(None));
         let turn = Arc::new(Self {

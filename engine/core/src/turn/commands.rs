@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Task, Turn};
 use crate::event::{Card, SlashCommand, Status, Stop, ToolKind};
-use crate::message::{Body, Content, Reply};
+use crate::message::{Body, Content, Reply, ToolResult};
 use crate::options::OptionId;
 use crate::plugin::{Export, Registry};
 use crate::record::Record;
@@ -145,6 +145,8 @@ impl Turn {
             Ok(outcome) if matches!(outcome.stop, Stop::Done) => Status::Completed,
             _ => Status::Failed,
         };
+        let result = ToolResult { content: vec![], is_error: card.status == Status::Failed };
+        self.session.record(Record::Result { card: card.clone(), result })?;
         self.session.emit(Event::Tool { card, output: vec![] });
         let (outcome, id) = (outcome?, MessageId::random());
         let reply = Reply { origin, blocks: vec![Body::Text(outcome.report.clone()).into()] };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Turn;
+use crate::context::Context;
 use crate::event::{Status, Stop};
 use crate::message::{Content, Message};
 use crate::model::{Fault, Model, ModelError};
@@ -31,19 +32,14 @@ impl Turn {
             self.session.record(Record::Pruned)?;
             return Ok(true);
         }
-        // Before the model's first reply there is nothing that a summary could stand for.
-        Ok(self.has_history() && self.compact(model, "").await?.is_ok())
+        Ok(self.session.context(Context::has_history) && self.compact(model, "").await?.is_ok())
     }
 
     pub(super) async fn compact_on_request(self: &Arc<Self>, focus: &str) -> Result<(), Stop> {
-        if !self.has_history() {
+        if !self.session.context(Context::has_history) {
             return Ok(self.session.say("There is nothing to compact yet.".into())?);
         }
         Ok(self.compact(&*self.model()?, focus).await?.map_err(Error::from)?)
-    }
-
-    fn has_history(&self) -> bool {
-        self.session.context(|context| context.messages.iter().any(|message| matches!(**message, Message::Step(_))))
     }
 
     async fn compact(self: &Arc<Self>, model: &dyn Model, focus: &str) -> Result<Result<(), ModelError>, Stop> {
@@ -59,7 +55,10 @@ impl Turn {
         };
         let outcome = outcome.await;
         match &outcome {
-            Ok(Ok(summary)) => report(Status::Completed, summary.clone()),
+            Ok(Ok(summary)) => {
+                report(Status::Completed, summary.clone());
+                self.session.emit(self.session.fill(model.info().context_window));
+            }
             Ok(Err(error)) => report(Status::Failed, error.to_string()),
             Err(Stop::Failed(error)) => report(Status::Failed, error.to_string()),
             Err(_) => report(Status::Cancelled, String::new()),

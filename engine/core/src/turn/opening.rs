@@ -42,10 +42,10 @@ pub(crate) async fn run(session: Arc<Shared>, prompt: Prompt, cancel: Cancellati
 pub(super) fn accept(
     session: &Shared,
     secrets: &Secrets,
-    Prompt { id, mut content, key, .. }: Prompt,
+    Prompt { id, mut content, key, steers, .. }: Prompt,
 ) -> Result<Vec<Content>, Error> {
     secrets.blank_all(&mut content);
-    session.record(Record::User { id: id.clone(), content: content.clone(), key })?;
+    session.record(Record::User { id: id.clone(), content: content.clone(), key, steered: steers })?;
     session.emit(Event::UserMessage { id, content: content.clone() });
     Ok(content)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tenon_core::model::Fault;
 use tenon_core::{Error, text};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RpcError {
     pub code: i64,
@@ -50,7 +50,7 @@ impl RpcError {
 impl From<&Error> for RpcError {
     fn from(error: &Error) -> Self {
         match error {
-            Error::Invalid(_) => Self::invalid_params(error),
+            Error::Invalid(_) | Error::ChildSession(_) => Self::invalid_params(error),
             Error::UnknownSession(id) => Self { data: json!({"sessionId": id}), ..Self::new(-32002, error) },
             Error::Model(model) if model.fault == Fault::SignIn => Self::new(-32000, error),
             _ => Self::new(-32603, error),

@@ -1,13 +1,16 @@
 //! Reads messages. A bad line costs only itself.
 
-use std::io;
+use std::io::{self, Seek, Write};
 
 use serde_json::Value;
+use tempfile::SpooledTempFile;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 use super::{Outcome, RpcError};
 
-const MAX_LINE_BYTES: u64 = 64 << 20;
+const MAX_LINE_BYTES: usize = 64 << 20;
+const MAX_HELD_BYTES: usize = 8 << 20;
+const PIECE_BYTES: u64 = 1 << 20;
 
 pub(crate) enum Incoming {
     Request { id: Value, method: String, params: Value },
@@ -18,22 +21,29 @@ pub(crate) enum Incoming {
 
 /// The next message, or `None` at the end of the input.
 pub(crate) async fn read(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Incoming>> {
-    let mut line = vec![];
-    while line.trim_ascii().is_empty() {
-        line.clear();
-        if input.take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line).await? == 0 {
-            return Ok(None);
+    loop {
+        // Until its end is seen, a long line may yet be too long, so it waits on disk.
+        let (mut line, mut length, mut is_whole) = (Ok(SpooledTempFile::new(MAX_HELD_BYTES)), 0, false);
+        while !is_whole {
+            let mut piece = vec![];
+            length += input.take(PIECE_BYTES).read_until(b'\n', &mut piece).await?;
+            is_whole = piece.last().is_none_or(|last| *last == b'\n');
+            line = line.and_then(|mut line| match length - usize::from(piece.ends_with(b"\n")) {
+                ..=MAX_LINE_BYTES => line.write_all(&piece).map(|()| line),
+                _ => Err(io::Error::other("it is over 64 MiB, so send less at once")),
+            });
+        }
+        let mut bytes = vec![];
+        match line.and_then(|mut line| line.rewind().and(io::copy(&mut line, &mut bytes))) {
+            Ok(0) => return Ok(None),
+            Ok(_) if bytes.trim_ascii().is_empty() => {}
+            Ok(_) => return Ok(Some(parse(&bytes))),
+            Err(cause) => {
+                let error = RpcError::invalid_request(format_args!("this message was dropped: {cause}"));
+                return Ok(Some(Incoming::Invalid { id: Value::Null, error }));
+            }
         }
     }
-    if line.len() as u64 <= MAX_LINE_BYTES || line.ends_with(b"\n") {
-        return Ok(Some(parse(&line)));
-    }
-    while !line.is_empty() && !line.ends_with(b"\n") {
-        line = vec![];
-        input.take(1 << 20).read_until(b'\n', &mut line).await?;
-    }
-    let error = RpcError::invalid_request("this message is over 64 MiB and was dropped: send less at once");
-    Ok(Some(Incoming::Invalid { id: Value::Null, error }))
 }
 
 fn parse(line: &[u8]) -> Incoming {

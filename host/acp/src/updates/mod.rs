@@ -1,41 +1,81 @@
 //! Projects the engine's events onto `session/update`, and holds what the two versions have in common.
 
+mod feed;
 mod v1;
 mod v2;
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use tenon_core::client::{Permission, Question};
-use tenon_core::event::{Card, Severity, Status, Stop};
+use tenon_core::event::{Card, PlanEntry, PlanStatus, Status, Stop};
 use tenon_core::message::Content;
-use tenon_core::{Event, MessageId, Summary, text};
+use tenon_core::{Event, MessageId, text};
 
-use crate::content;
+pub(crate) use self::feed::Feed;
 use crate::handshake::{Terms, Version};
 use crate::rpc::RpcError;
+use crate::{content, options};
 
-pub(crate) trait Projection: Send {
+/// One session's messages and tool calls in one version's words.
+trait Projection: Send {
+    /// Hands what it has no words of its own for to [`common`].
     fn updates(&mut self, event: Event) -> Vec<Value>;
 
-    /// The params of `session/request_permission`, less its session and options.
-    fn permission(&self, request: &Permission) -> Value;
+    /// The updates that lead up to `session/request_permission`, and its params less the session and the options.
+    fn permission(&self, request: &Permission) -> (Vec<Value>, Value);
 
-    /// The same for a question with answers to choose from.
+    /// The params for a question with answers to choose from.
     fn question(&self, question: &Question) -> Value;
-
-    fn begin_replay(&mut self);
-
-    fn end_replay(&mut self) -> Vec<Value>;
-
-    /// What follows every restore.
-    fn snapshot(&self, summary: &Summary) -> Vec<Value>;
 }
 
-pub(crate) fn projection(terms: Terms, cwd: &Path) -> Box<dyn Projection> {
-    match terms.version {
-        Version::V1 => Box::new(v1::V1::new(terms, cwd)),
-        Version::V2 => Box::new(v2::V2::default()),
+/// The updates that both versions have, where the editor takes them.
+fn common(event: Event, terms: Terms) -> Option<Value> {
+    Some(match event {
+        Event::Notice { severity, text } => json!({"sessionUpdate": "notice", "severity": severity, "title": text}),
+        Event::Usage { last, context_window, session_cost } => {
+            let mut update =
+                json!({"sessionUpdate": "usage_update", "used": last.input + last.output, "size": context_window});
+            if let Some(amount) = session_cost {
+                update["cost"] = json!({"amount": amount, "currency": "USD"});
+            }
+            update
+        }
+        Event::Options { selectors } => {
+            json!({"sessionUpdate": "config_option_update", "configOptions": options::describe(&selectors, terms.version)})
+        }
+        Event::Commands { commands } => {
+            let commands = options::commands(&commands, terms.version);
+            json!({"sessionUpdate": "available_commands_update", "availableCommands": commands})
+        }
+        Event::Plan { entries } => {
+            let entries: Value = entries.iter().map(|entry| plan_entry(entry, terms.version)).collect();
+            match terms.plans_by_id {
+                true => {
+                    json!({"sessionUpdate": "plan_update", "plan": {"type": "items", "planId": "plan", "entries": entries}})
+                }
+                false => json!({"sessionUpdate": "plan", "entries": entries}),
+            }
+        }
+        Event::Title { title } => json!({"sessionUpdate": "session_info_update", "title": title}),
+        Event::Compaction { id, status, text } => {
+            let mut update = json!({"sessionUpdate": "compaction_update", "compactionId": id, "status": status});
+            match status {
+                Status::Completed => update["summary"] = json!([content::text_block(&text)]),
+                Status::Failed => update["error"] = text.into(),
+                Status::InProgress | Status::Cancelled => {}
+            }
+            update
+        }
+        _ => return None,
+    })
+}
+
+fn plan_entry(PlanEntry { content, status }: &PlanEntry, version: Version) -> Value {
+    match (status, version) {
+        // v1 has no word for an entry that will not be done.
+        (PlanStatus::Cancelled, Version::V1) => {
+            json!({"content": format!("Dropped: {content}"), "priority": "low", "status": "completed"})
+        }
+        _ => json!({"content": content, "priority": "medium", "status": status}),
     }
 }
 
@@ -59,18 +99,6 @@ fn chunk(kind: &str, id: &str, content: Value) -> Value {
 /// A reply's thoughts are a message of their own.
 fn thought_id(reply: &MessageId) -> String {
     format!("{reply}-thought")
-}
-
-fn notice(severity: Severity, text: &str) -> Value {
-    json!({"sessionUpdate": "notice", "severity": severity, "title": text})
-}
-
-fn usage(used: u64, size: u64, cost: Option<f64>) -> Value {
-    let mut update = json!({"sessionUpdate": "usage_update", "used": used, "size": size});
-    if let Some(amount) = cost {
-        update["cost"] = json!({"amount": amount, "currency": "USD"});
-    }
-    update
 }
 
 /// The fields of a tool call that both versions spell alike. The input is sent once, since it can be large.

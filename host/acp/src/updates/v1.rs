@@ -1,15 +1,14 @@
 //! Events as ACP v1 updates.
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use serde_json::{Value, json};
 use tenon_core::client::{Permission, Question};
-use tenon_core::event::{Card, PlanStatus, Status, ToolKind};
+use tenon_core::event::{Card, Severity, Status, ToolKind};
 use tenon_core::message::Content;
-use tenon_core::{CallId, Event, MessageId, Summary, text};
+use tenon_core::{CallId, Event, MessageId, text};
 
-use super::{Projection, chunk, notice, output_content, thought_id, tool_fields, usage, why_asking, wrapped};
+use super::{Projection, chunk, common, output_content, thought_id, tool_fields, why_asking, wrapped};
 use crate::content::{block, text_block};
 use crate::handshake::Terms;
 use crate::options;
@@ -21,7 +20,9 @@ pub(super) struct V1 {
     terms: Terms,
     cwd: String,
     open: HashMap<CallId, OpenCall>,
-    replaying: bool,
+    is_replay: bool,
+    /// As the editor was last told it by an update.
+    mode: Option<String>,
 }
 
 #[derive(Default)]
@@ -31,8 +32,16 @@ struct OpenCall {
 }
 
 impl V1 {
-    pub fn new(terms: Terms, cwd: &Path) -> Self {
-        Self { terms, cwd: cwd.to_string_lossy().into(), open: HashMap::new(), replaying: false }
+    pub fn new(terms: Terms, cwd: &str, is_replay: bool) -> Self {
+        Self { terms, cwd: cwd.into(), open: HashMap::new(), is_replay, mode: None }
+    }
+
+    fn fields(&self, card: &Card, is_new: bool) -> Value {
+        let mut fields = tool_fields(card, is_new);
+        if self.terms.is_zed && card.kind != ToolKind::Execute {
+            fields["title"] = literal(&card.title).into();
+        }
+        fields
     }
 
     fn tool(&mut self, card: &Card, output: &[Content]) -> Vec<Value> {
@@ -40,11 +49,11 @@ impl V1 {
         let has_terminal = self.terms.terminal_view && card.kind == ToolKind::Execute;
         let call = self.open.remove(&card.id).unwrap_or(OpenCall { has_terminal, tail: String::new() });
 
-        let mut update = tool_fields(card, is_new);
+        let mut update = self.fields(card, is_new);
         update["sessionUpdate"] = if is_new { "tool_call" } else { "tool_call_update" }.into();
         update["status"] = if card.status == Status::Cancelled { json!(Status::Failed) } else { json!(card.status) };
         if has_terminal && is_new {
-            update["content"] = json!([{"type": "terminal", "terminalId": card.id}]);
+            update["content"] = json!([terminal(&card.id)]);
             update["_meta"] = json!({"terminal_info": {"terminal_id": card.id, "cwd": self.cwd}});
         }
         if card.status == Status::InProgress {
@@ -90,7 +99,7 @@ impl Projection for V1 {
     fn updates(&mut self, event: Event) -> Vec<Value> {
         match event {
             // Live, the editor shows the prompt itself.
-            Event::UserMessage { id, content } if self.replaying => {
+            Event::UserMessage { id, content } if self.is_replay => {
                 content.iter().map(|part| chunk("user_message_chunk", id.as_str(), block(part))).collect()
             }
             Event::Text { id, text } => vec![chunk("agent_message_chunk", id.as_str(), text_block(&text))],
@@ -105,80 +114,65 @@ impl Projection for V1 {
             }
             Event::Tool { card, output } => self.tool(&card, &output),
             Event::CommandOutput { id, text } => self.command_output(&id, &text).into_iter().collect(),
-            Event::Notice { severity, text } if self.terms.notices => vec![notice(severity, &text)],
-            Event::Notice { text, .. } => {
-                vec![chunk("agent_thought_chunk", MessageId::random().as_str(), text_block(&format!("{text}\n\n")))]
+            Event::Notice { severity, text } if !self.terms.notices => {
+                let id = MessageId::random();
+                let thought = chunk("agent_thought_chunk", &thought_id(&id), text_block(&format!("{text}\n\n")));
+                let unfolded = self.terms.is_zed && severity == Severity::Warning;
+                [thought].into_iter().chain(unfolded.then(|| aside(&id, &literal(&text)))).collect()
             }
-            Event::Usage { last, context_window, session_cost } => {
-                vec![usage(last.input + last.output, context_window, session_cost)]
-            }
+            Event::Compaction { id, status, text } if !self.terms.compactions => match status {
+                Status::InProgress | Status::Cancelled => vec![],
+                Status::Completed => vec![aside(&id, "The conversation so far has been compacted into a summary.")],
+                Status::Failed => vec![aside(&id, &format!("The conversation could not be compacted. {text}"))],
+            },
             Event::Options { selectors } => {
-                let options = options::describe(&selectors, self.terms.version);
-                vec![json!({"sessionUpdate": "config_option_update", "configOptions": options})]
+                let mode = options::mode(&selectors).map(|mode| mode.current.clone());
+                let news = (std::mem::replace(&mut self.mode, mode.clone()) != mode)
+                    .then(|| json!({"sessionUpdate": "current_mode_update", "currentModeId": mode}));
+                news.into_iter().chain(common(Event::Options { selectors }, self.terms)).collect()
             }
-            Event::Commands { commands } => {
-                let commands = commands.iter().map(|command| {
-                    let input = command.hint.as_ref().map(|hint| json!({"hint": hint}));
-                    json!({"name": command.name, "description": command.description, "input": input})
-                });
-                vec![
-                    json!({"sessionUpdate": "available_commands_update", "availableCommands": commands.collect::<Value>()}),
-                ]
-            }
-            Event::Plan { entries } => {
-                // v1 has no word for an entry that will not be done.
-                let entries = entries.iter().map(|entry| match entry.status {
-                    PlanStatus::Cancelled => json!({"content": format!("Dropped: {}", entry.content), "priority": "low", "status": "completed"}),
-                    status => json!({"content": entry.content, "priority": "medium", "status": status}),
-                });
-                vec![json!({"sessionUpdate": "plan", "entries": entries.collect::<Value>()})]
-            }
-            Event::Title { title } => vec![json!({"sessionUpdate": "session_info_update", "title": title})],
-            Event::Compaction { id, status, text } => {
-                let message = match status {
-                    Status::InProgress | Status::Cancelled => return vec![],
-                    Status::Completed => "*(The conversation so far has been summarised to make room.)*\n\n".into(),
-                    Status::Failed => format!("*(The conversation could not be summarised. {text})*\n\n"),
-                };
-                vec![chunk("agent_message_chunk", id.as_str(), text_block(&message))]
-            }
-            Event::ChildStarted { .. }
-            | Event::Child { .. }
-            | Event::UserMessage { .. }
-            | Event::Running
-            | Event::Waiting
-            | Event::Ended { .. } => vec![],
+            event => common(event, self.terms).into_iter().collect(),
         }
     }
 
-    fn permission(&self, request: &Permission) -> Value {
-        let card = &request.card;
-        let mut call = tool_fields(card, true);
-        // New content would take the place of the terminal, so there the reason goes under the command.
-        if self.open.get(&card.id).is_some_and(|call| call.has_terminal) {
-            call["title"] = format!("{}\n# {}", card.title, why_asking(request)).into();
-        } else {
-            call["content"] = diffs(card).chain([wrapped(text_block(&why_asking(request)))]).collect();
-        }
-        json!({"toolCall": call})
+    fn permission(&self, request: &Permission) -> (Vec<Value>, Value) {
+        let (card, reason) = (&request.card, why_asking(request));
+        let has_terminal = self.open.get(&card.id).is_some_and(|call| call.has_terminal);
+        let mut call = self.fields(card, true);
+        let shown = has_terminal.then(|| terminal(&card.id)).into_iter().chain(diffs(card));
+        call["content"] = shown.chain([wrapped(text_block(&reason))]).collect();
+        let in_terminal =
+            (has_terminal && self.terms.is_zed).then(|| terminal_output(&card.id, &format!("# {reason}\n")));
+        (in_terminal.into_iter().collect(), json!({"toolCall": call}))
     }
 
     fn question(&self, question: &Question) -> Value {
         json!({"toolCall": {"toolCallId": question.card.id, "title": question.text}})
     }
+}
 
-    fn begin_replay(&mut self) {
-        self.replaying = true;
-    }
+/// tenon's own words among the model's.
+fn aside(id: &MessageId, text: &str) -> Value {
+    chunk("agent_message_chunk", id.as_str(), text_block(&format!("\n\n> {}\n\n", text::one_line(text, 2_000))))
+}
 
-    fn end_replay(&mut self) -> Vec<Value> {
-        self.replaying = false;
-        vec![]
-    }
+/// One line, with each word that Markdown would alter put in a code span.
+fn literal(text: &str) -> String {
+    let protect = |word: &str| {
+        let has_loose_underscore =
+            word.split(|c: char| !c.is_alphanumeric() && c != '_').any(|part| part.starts_with('_'));
+        if !has_loose_underscore && !word.contains(['*', '[', '<', '`', '~', '&', '\\', '$']) {
+            return word.to_owned();
+        }
+        let ticks = "`".repeat(word.matches('`').count() + 1);
+        let space = if ticks.len() > 1 { " " } else { "" };
+        format!("{ticks}{space}{word}{space}{ticks}")
+    };
+    text.split_whitespace().map(protect).collect::<Vec<_>>().join(" ")
+}
 
-    fn snapshot(&self, _: &Summary) -> Vec<Value> {
-        vec![]
-    }
+fn terminal(id: &CallId) -> Value {
+    json!({"type": "terminal", "terminalId": id})
 }
 
 fn diffs(card: &Card) -> impl Iterator<Item = Value> {

@@ -7,20 +7,17 @@ use serde_json::{Value, json};
 use tenon_core::client::{Permission, Question};
 use tenon_core::event::{Card, Diff, Status};
 use tenon_core::message::Content;
-use tenon_core::{CallId, Event, Summary};
+use tenon_core::{CallId, Event};
 
-use super::{Projection, chunk, notice, output_content, stop_reason, thought_id, tool_fields, usage, why_asking};
+use super::{Projection, chunk, common, output_content, thought_id, tool_fields, why_asking};
 use crate::content::{block, text_block};
-use crate::handshake::Version;
-use crate::options;
+use crate::handshake::Terms;
 
-#[derive(Default)]
 pub(super) struct V2 {
+    terms: Terms,
     open: HashMap<CallId, OpenCall>,
     /// During a replay, the messages that have been begun.
     replayed: Option<HashSet<String>>,
-    /// `None` while idle.
-    busy_state: Option<&'static str>,
 }
 
 #[derive(Default)]
@@ -30,6 +27,10 @@ struct OpenCall {
 }
 
 impl V2 {
+    pub fn new(terms: Terms, is_replay: bool) -> Self {
+        Self { terms, open: HashMap::new(), replayed: is_replay.then(HashSet::new) }
+    }
+
     /// In a replay, a message has to be given whole before anything is added to it.
     fn words(&mut self, kind: &str, id: &str, text: &str) -> Value {
         match self.replayed.as_mut().is_some_and(|begun| begun.insert(id.into())) {
@@ -43,6 +44,9 @@ impl V2 {
         let mut update = tool_fields(card, !self.open.contains_key(id));
         (update["sessionUpdate"], update["status"]) = ("tool_call_update".into(), json!(card.status));
         let (mut call, has_ended) = (self.open.remove(id).unwrap_or_default(), card.status != Status::InProgress);
+        if card.is_cancellable && self.replayed.is_none() {
+            update["capabilities"] = if has_ended { Value::Null } else { json!({"cancel": {}}) };
+        }
 
         if let Some(command) = &card.command {
             if !std::mem::replace(&mut call.has_terminal, true) {
@@ -66,15 +70,6 @@ impl V2 {
         updates.push(update);
         updates
     }
-
-    fn state(&self) -> Value {
-        json!({"sessionUpdate": "state_update", "state": self.busy_state.unwrap_or("idle")})
-    }
-
-    fn enter(&mut self, busy_state: Option<&'static str>) -> Value {
-        self.busy_state = busy_state;
-        self.state()
-    }
 }
 
 impl Projection for V2 {
@@ -91,52 +86,12 @@ impl Projection for V2 {
                 self.open.entry(id.clone()).and_modify(|call| call.has_streamed = true);
                 terminal_output(&id, &text)
             }
-            Event::Notice { severity, text } => notice(severity, &text),
-            Event::Usage { last, context_window, session_cost } => {
-                usage(last.input + last.output, context_window, session_cost)
-            }
-            Event::Options { selectors } => {
-                json!({"sessionUpdate": "config_option_update", "configOptions": options::describe(&selectors, Version::V2)})
-            }
-            Event::Commands { commands } => {
-                let commands = commands.iter().map(|command| {
-                    let input = command.hint.as_ref().map(|hint| json!({"type": "text", "hint": hint}));
-                    json!({"type": "command", "name": command.name, "description": command.description, "input": input})
-                });
-                json!({"sessionUpdate": "available_commands_update", "availableCommands": commands.collect::<Value>()})
-            }
-            Event::Plan { entries } => {
-                let entries = entries
-                    .iter()
-                    .map(|entry| json!({"content": entry.content, "priority": "medium", "status": entry.status}));
-                json!({"sessionUpdate": "plan_update", "plan": {"type": "items", "planId": "plan", "entries": entries.collect::<Value>()}})
-            }
-            Event::Title { title } => json!({"sessionUpdate": "session_info_update", "title": title}),
-            Event::Compaction { id, status, text } => {
-                let mut update = json!({"sessionUpdate": "compaction_update", "compactionId": id, "status": status});
-                match status {
-                    Status::Completed => update["summary"] = json!([text_block(&text)]),
-                    Status::Failed => update["error"] = text.into(),
-                    Status::InProgress | Status::Cancelled => {}
-                }
-                update
-            }
-            Event::ChildStarted { .. } | Event::Child { .. } => return vec![],
-            Event::Running => self.enter(Some("running")),
-            Event::Waiting => self.enter(Some("requires_action")),
-            Event::Ended { stop, .. } => {
-                let mut idle = self.enter(None);
-                match stop_reason(&stop) {
-                    Ok(reason) => idle["stopReason"] = reason.into(),
-                    Err(error) => (idle["stopReason"], idle["error"]) = ("error".into(), json!(error)),
-                }
-                idle
-            }
+            event => return common(event, self.terms).into_iter().collect(),
         };
         vec![update]
     }
 
-    fn permission(&self, request: &Permission) -> Value {
+    fn permission(&self, request: &Permission) -> (Vec<Value>, Value) {
         let card = &request.card;
         let subject = match &card.command {
             Some(command) => {
@@ -148,27 +103,11 @@ impl Projection for V2 {
                 json!({"type": "tool_call", "toolCall": call})
             }
         };
-        json!({"title": card.title, "description": why_asking(request), "subject": subject})
+        (vec![], json!({"title": card.title, "description": why_asking(request), "subject": subject}))
     }
 
     fn question(&self, question: &Question) -> Value {
         json!({"title": question.text})
-    }
-
-    fn begin_replay(&mut self) {
-        self.replayed = Some(HashSet::new());
-    }
-
-    fn end_replay(&mut self) -> Vec<Value> {
-        self.replayed = None;
-        vec![json!({"sessionUpdate": "replay_complete"})]
-    }
-
-    fn snapshot(&self, summary: &Summary) -> Vec<Value> {
-        vec![
-            json!({"sessionUpdate": "session_info_update", "title": summary.title, "updatedAt": summary.updated}),
-            self.state(),
-        ]
     }
 }
 
