@@ -6,6 +6,7 @@ mod support;
 
 mod cancelling;
 mod commands;
+mod durability;
 mod editing;
 mod editor_files;
 mod invariants;

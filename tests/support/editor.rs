@@ -223,6 +223,12 @@ impl Editor {
         self.await_exit()
     }
 
+    /// All that tenon has sent, once it has been killed. A line that was cut off does not count.
+    pub fn last_words(mut self) -> Vec<Value> {
+        let rest: Vec<_> = self.lines.iter().filter_map(|line| serde_json::from_str(&line).ok()).collect();
+        [std::mem::take(&mut self.frames), rest].concat()
+    }
+
     pub fn await_exit(mut self) -> String {
         eventually("tenon exits", || {
             self.lines.try_iter().for_each(|line| drop(parse(&line)));

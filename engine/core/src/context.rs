@@ -8,6 +8,7 @@ use crate::message::{Body, Content, Message, Step, ToolResult};
 use crate::model::{Preamble, Request};
 use crate::options::Choices;
 use crate::record::Record;
+use crate::undo::Timeline;
 use crate::{CallId, MessageId, SessionId, text};
 
 const UNPRUNED_STEPS: usize = 3;
@@ -27,6 +28,8 @@ pub(crate) struct Context {
     pub loaded_tools: BTreeSet<String>,
     pub messages: Vec<Arc<Message>>,
     pub prompts: usize,
+    /// An undo or a redo has come, so [`rewind`](Self::rewind) is due.
+    pub is_rewound: bool,
     pub keys: HashMap<String, MessageId>,
     /// The user's words in the latest turn, and as they stood before the last prompt, in case that is a command.
     latest_prompts: [Vec<Content>; 2],
@@ -57,7 +60,8 @@ impl Context {
                 self.push_prompt(content);
             }
             Record::Rewrite(content) => self.rewrite(content),
-            Record::Aside { .. } | Record::Child { .. } => {}
+            Record::Aside { .. } | Record::Child { .. } | Record::Changes(_) | Record::ChangesUnknown => {}
+            Record::Undo | Record::Redo => self.is_rewound = true,
             Record::Note(text) => self.push(note(&text)),
             Record::Briefing { topic, text } => {
                 self.push(note(&text));
@@ -86,6 +90,13 @@ impl Context {
             Record::State { plugin, key, value: Some(value) } => drop(self.state.insert((plugin, key), value)),
             Record::State { plugin, key, value: None } => drop(self.state.remove(&(plugin, key))),
         }
+    }
+
+    /// Folds afresh those of all `records` that still count. What was chosen, spent and acknowledged stays.
+    pub fn rewind(&mut self, records: Vec<Record>) {
+        let Self { choices, cost, prompts, keys, .. } = std::mem::take(self);
+        Timeline::of(records).records.into_iter().for_each(|record| self.apply(record));
+        (self.choices, self.cost, self.prompts, self.keys) = (choices, cost, prompts, keys);
     }
 
     fn push(&mut self, message: Message) {

@@ -10,6 +10,7 @@ use crate::options::Choices;
 use crate::plugin::Plugins;
 use crate::process::Keeper;
 use crate::project::Project;
+use crate::undo::Store;
 use crate::watch::Watcher;
 use crate::web::Web;
 use crate::workspace::Workspace;
@@ -24,6 +25,7 @@ pub struct Engine {
     pub(crate) watcher: Watcher,
     sandbox: OnceCell<Result<(), String>>,
     journal: Mutex<Option<Arc<Journal>>>,
+    undo_store: Mutex<Option<Arc<Store>>>,
 }
 
 /// What an engine is made of.
@@ -66,6 +68,7 @@ impl Engine {
             watcher: Watcher::new(),
             sandbox: OnceCell::new(),
             journal: Mutex::default(),
+            undo_store: Mutex::default(),
         })
     }
 
@@ -97,7 +100,9 @@ impl Engine {
     }
 
     pub fn delete(&self, id: &SessionId) -> Result<(), Error> {
-        self.stored(id, Path::new(""))?.erase()
+        let cwd = self.summary(id)?.cwd;
+        self.stored(id, Path::new(""))?.erase()?;
+        self.undo_store()?.forget(id, &cwd)
     }
 
     /// A stored conversation, a sub-agent's included, as it was shown.
@@ -151,9 +156,18 @@ impl Engine {
     }
 
     pub(crate) fn journal(&self) -> Result<Arc<Journal>, Error> {
-        match &mut *lock(&self.journal) {
-            Some(journal) => Ok(journal.clone()),
-            unopened => Ok(unopened.insert(Journal::open(&self.home)?).clone()),
-        }
+        opened(&self.journal, || Journal::open(&self.home))
+    }
+
+    pub(crate) fn undo_store(&self) -> Result<Arc<Store>, Error> {
+        opened(&self.undo_store, || Store::open(&self.home))
+    }
+}
+
+/// Opens a store on first use. After a failure, the next use tries again.
+fn opened<T>(slot: &Mutex<Option<Arc<T>>>, open: impl FnOnce() -> Result<Arc<T>, Error>) -> Result<Arc<T>, Error> {
+    match &mut *lock(slot) {
+        Some(store) => Ok(store.clone()),
+        unopened => Ok(unopened.insert(open()?).clone()),
     }
 }

@@ -22,7 +22,7 @@ pub enum Error {
     ChildSession(SessionId),
     #[error("session \"{0}\" is at work in another tenon process: wait for that turn to end, or stop it there")]
     SessionInUse(SessionId),
-    #[error("cannot use the journal at {}: {cause}", path.display())]
+    #[error("cannot use the journal at {}: {cause}. Check that the folder is writable and the disk not full, or set TENON_HOME", path.display())]
     Journal { path: PathBuf, cause: String },
     #[error("{0}")]
     Plugin(String),

@@ -26,6 +26,7 @@ pub mod sandbox;
 mod session;
 pub mod text;
 mod turn;
+mod undo;
 mod watch;
 pub mod web;
 pub mod workspace;

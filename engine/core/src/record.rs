@@ -8,6 +8,7 @@ use crate::event::{Card, PlanEntry};
 use crate::message::{Content, Reply, ToolResult};
 use crate::model::{Preamble, Usage};
 use crate::options::Choices;
+use crate::undo::FileChange;
 use crate::{CallId, MessageId, SessionId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +54,13 @@ pub(crate) enum Record {
         card: Card,
         result: ToolResult,
     },
+    Changes(Vec<FileChange>),
+    /// Files may have changed that are in no `Changes`.
+    ChangesUnknown,
+    /// The last turn no longer counts.
+    Undo,
+    /// The turn that was last undone counts again.
+    Redo,
     Plan(Vec<PlanEntry>),
     /// A sub-agent, whose own records are under `session`, was started by `call`.
     Child {

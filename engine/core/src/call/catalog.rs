@@ -70,7 +70,8 @@ impl Call {
     pub async fn clear_mcp(&self, tool: McpTool<'_>) -> Result<(), EffectError> {
         let arguments = self.card().input.to_string();
         self.clear(&[Effect::Mcp(tool)], |card| card.title += &format!(" with {}", text::one_line(&arguments, 400)))
-            .await
+            .await?;
+        if tool.read_only { Ok(()) } else { self.checkpoint().await }
     }
 
     fn nested_callers(&self) -> Result<Vec<Arc<dyn crate::Plugin>>, EffectError> {

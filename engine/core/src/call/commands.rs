@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Call;
 use super::clearance::Screening;
-use super::{Call, blocking};
 use crate::event::{Card, CommandRun};
 use crate::gate::{Ceiling, Effect, Reach, Script};
 use crate::process::{Launch, Output, Process, ProcessId};
 use crate::sandbox::{Access, Confinement, Plan};
+use crate::workspace::blocking;
 use crate::{EffectError, Event, lock};
 
 /// Linux passes no longer argument to a program.
@@ -45,6 +46,10 @@ impl Call {
         self.clear_screened(&[Effect::Command(&script, reach)], screening, show).await?;
         let confinement =
             if confines && reach != Reach::Unsandboxed { Some(self.confinement(&script, reach).await?) } else { None };
+
+        if !script.only_looks() {
+            self.checkpoint().await?;
+        }
 
         let mut trail = lock(&self.trail);
         show(&mut trail.card);

@@ -1,25 +1,19 @@
 //! Reading and changing files, in the editor where it has them and otherwise on disk.
 
 use std::collections::HashSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
-
-use tokio::sync::Mutex;
 
 use super::clearance::Screening;
-use super::{Call, locate, on_disk};
+use super::{Call, locate};
 use crate::event::{Card, Diff};
 use crate::gate::Effect;
-use crate::workspace::{Entry, ResolvedPath, Version};
+use crate::session::Current;
+use crate::undo::Form;
+use crate::workspace::{Entry, ResolvedPath, lock_for_writing, on_disk};
 use crate::{EffectError, lock, text};
 
 const MAX_CHANGES: usize = 100;
 /// Past this size, a diff on a card holds only the stretch that changed.
 const MAX_DIFF_BYTES: usize = 256 << 10;
-
-/// Held from the last look at a file until it is written, so that no two sessions overwrite each other.
-/// Files share a lock by the hash of their path.
-static WRITING: LazyLock<[Mutex<()>; 64]> = LazyLock::new(|| std::array::from_fn(|_| Mutex::new(())));
 
 pub struct File {
     /// Absolute, and the same however the file was named.
@@ -49,13 +43,6 @@ pub struct Applied {
     pub reformatted: bool,
 }
 
-/// A file as it stands.
-#[derive(PartialEq)]
-struct Current {
-    bytes: Option<Vec<u8>>,
-    in_editor: bool,
-}
-
 struct Planned {
     path: ResolvedPath,
     before: Current,
@@ -73,7 +60,7 @@ impl Call {
     pub async fn read(&self, path: &str) -> Result<File, EffectError> {
         let path = self.readable(path).await?;
         locate(&mut lock(&self.trail).card, self.shown(&path), None);
-        let bytes = self.current(&path).await?.bytes;
+        let bytes = self.session().current(&path).await?.bytes;
         let bytes = bytes.ok_or_else(|| EffectError::io(&path, std::io::ErrorKind::NotFound.into()))?;
         Ok(File { path: path.to_string_lossy().into(), revision: revision(&bytes), bytes })
     }
@@ -108,22 +95,19 @@ impl Call {
         let show = |card: &mut Card| plans.iter().for_each(|plan| self.show_change(card, plan, plan.after.as_deref()));
         self.clear_screened(&effects, screening, show).await?;
 
-        let mut stripes: Vec<_> = plans.iter().map(|plan| stripe(&plan.path)).collect();
-        stripes.sort_unstable();
-        stripes.dedup();
-        let mut held = vec![];
-        for stripe in stripes {
-            held.push(WRITING[stripe].lock().await);
-        }
+        let _held = lock_for_writing(plans.iter().map(|plan| &*plan.path)).await;
         for plan in &plans {
             let still_there = *self.session().workspace.resolve(&plan.path.to_string_lossy())? == *plan.path;
-            if !still_there || self.current(&plan.path).await?.bytes != plan.before.bytes {
+            if !still_there || self.session().current(&plan.path).await?.bytes != plan.before.bytes {
                 return Err(self.changed(&plan.path));
             }
         }
         let mut applied = vec![];
         for plan in &plans {
-            let stored = self.store(plan).await?;
+            let form = Form::at(&plan.path);
+            let stored = self.off_the_clock(self.session().store(&plan.path, &plan.before, plan.after.clone())).await?;
+            self.turn.note_edit(&plan.path, form, &plan.before, &stored)?;
+            let stored = stored.bytes;
             self.show_change(&mut lock(&self.trail).card, plan, stored.as_deref());
             let (revision, reformatted) = (stored.as_deref().map(revision), stored != plan.after);
             applied.push(Applied { path: plan.path.to_string_lossy().into(), revision, reformatted });
@@ -146,7 +130,7 @@ impl Call {
             }
             // A refusal comes before any look at the file, whose state is none of the caller's business then.
             self.judge(effect(&path, &bytes))?;
-            let before = self.current(&path).await?;
+            let before = self.session().current(&path).await?;
             let as_expected = match (&expected, &before.bytes) {
                 (Expected::Revision(expected), Some(bytes)) => *expected == revision(bytes),
                 (Expected::Revision(_), None) | (Expected::Absent, Some(_)) => false,
@@ -163,51 +147,6 @@ impl Call {
     fn changed(&self, path: &ResolvedPath) -> EffectError {
         let shown = self.session().workspace.show(path);
         EffectError::Conflict(format!("{shown} has changed since it was read, so nothing was written. Read it again."))
-    }
-
-    async fn current(&self, path: &ResolvedPath) -> Result<Current, EffectError> {
-        let session = self.session();
-        let disk = on_disk(path, ResolvedPath::read).await?;
-        // An editor would hand back anything but UTF-8 text decoded, and that cannot be written back faithfully.
-        let Some(disk_text) = as_text(disk.as_deref().unwrap_or_default()) else {
-            return Ok(Current { bytes: disk, in_editor: false });
-        };
-        let buffer = session.client.read_buffer(&session.workspace.for_editor(path)).await;
-        // Some editors answer for a missing file with an empty buffer.
-        let Some(buffer) = buffer.filter(|buffer| disk.is_some() || !buffer.is_empty()) else {
-            return Ok(Current { bytes: disk, in_editor: false });
-        };
-        match session.family.buffers.newer(path, disk_text, &buffer) {
-            Version::Editor => Ok(Current { bytes: Some(buffer.into()), in_editor: true }),
-            Version::Disk => Ok(Current { bytes: disk, in_editor: true }),
-            Version::Conflict => Err(EffectError::Conflict(format!(
-                "{} has changed on disk and also has unsaved changes in the editor. Ask the user to save or reload it.",
-                session.workspace.show(path)
-            ))),
-        }
-    }
-
-    /// Carries out one change and returns what the file then holds.
-    async fn store(&self, Planned { path, before, after }: &Planned) -> Result<Option<Vec<u8>>, EffectError> {
-        let session = self.session();
-        let Some(bytes) = after.clone() else { return on_disk(path, ResolvedPath::delete).await.map(|()| None) };
-        let was_text = before.bytes.as_deref().is_none_or(|bytes| as_text(bytes).is_some());
-        if let Some(text) = as_text(&bytes).filter(|_| was_text) {
-            on_disk(path, ResolvedPath::create_parents).await?;
-            let _paused = self.stopwatch.pause();
-            match session.client.write_buffer(&session.workspace.for_editor(path), text).await {
-                Some(Ok(())) => {
-                    session.family.buffers.forget(path);
-                    return Ok(self.current(path).await?.bytes);
-                }
-                Some(Err(reason)) if before.in_editor => {
-                    return Err(EffectError::Failed(format!("the editor did not write {}: {reason}", path.display())));
-                }
-                // The editor does not know this file, so the disk is the only place it lives.
-                Some(Err(_)) | None => {}
-            }
-        }
-        on_disk(path, move |path| path.write(&bytes).map(|()| Some(bytes))).await
     }
 
     fn show_change(&self, card: &mut Card, plan: &Planned, after: Option<&[u8]>) {
@@ -244,16 +183,6 @@ fn effect<'a>(path: &'a ResolvedPath, after: &Option<Vec<u8>>) -> Effect<'a> {
     if after.is_some() { Effect::Write(path) } else { Effect::Delete(path) }
 }
 
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
-}
-
 fn revision(bytes: &[u8]) -> String {
     text::digest(bytes)[..32].into()
-}
-
-fn stripe(path: &ResolvedPath) -> usize {
-    let mut hasher = DefaultHasher::new();
-    path.hash(&mut hasher);
-    hasher.finish() as usize % WRITING.len()
 }

@@ -24,11 +24,11 @@ pub use self::files::{Applied, Change, Expected, File};
 pub use self::state::StateScope;
 use self::stopwatch::Stopwatch;
 use crate::event::{Card, Location, Status};
-use crate::gate::{Effect, EffectKind};
+use crate::gate::{Ceiling, Effect, EffectKind};
 use crate::plugin::Export;
 use crate::process::ProcessId;
 use crate::session::Shared;
-use crate::turn::{Child, Turn};
+use crate::turn::{Checkpoint, Child, Turn};
 use crate::workspace::ResolvedPath;
 use crate::{EffectError, Event, Plugin, lock};
 
@@ -55,6 +55,7 @@ struct Trail {
     /// These end with the call, as do its sub-agents.
     processes: Vec<ProcessId>,
     children: Vec<Child>,
+    checkpoint: Option<Checkpoint>,
     /// From hooks, for the model.
     notes: Vec<String>,
     /// Values stored and things shown, of which there can be only so many.
@@ -71,6 +72,7 @@ impl Call {
             allowed_reads: HashSet::new(),
             processes: vec![],
             children: vec![],
+            checkpoint: None,
             notes: vec![],
             writes: 0,
             confines: false,
@@ -135,6 +137,7 @@ impl Call {
         let mut trail = lock(&self.trail);
         trail.processes.drain(..).for_each(|id| self.session().processes.remove(id));
         trail.children.clear();
+        lock(&self.turn.scope.unsettled).extend(trail.checkpoint.take());
         trail.card.clone()
     }
 
@@ -180,6 +183,15 @@ impl Call {
         &self.turn.session
     }
 
+    /// Comes before an effect that may change files unseen, so that /undo can tell what it did.
+    async fn checkpoint(&self) -> Result<(), EffectError> {
+        if lock(&self.trail).checkpoint.is_none() && self.turn.gate().ceiling == Ceiling::Full {
+            let checkpoint = self.off_the_clock(self.turn.checkpoint()).await?;
+            lock(&self.trail).checkpoint = checkpoint;
+        }
+        Ok(())
+    }
+
     /// The plugins that cap whatever this call starts.
     fn as_caller(&self) -> Vec<Arc<dyn Plugin>> {
         [&self.callers[..], std::slice::from_ref(&self.plugin)].concat()
@@ -208,19 +220,4 @@ fn locate(card: &mut Card, path: String, line: Option<usize>) {
         None if card.locations.len() < MAX_LOCATIONS => card.locations.push(Location { path, line }),
         None => {}
     }
-}
-
-/// Runs blocking work on `path` off the async threads.
-async fn on_disk<T: Send + 'static>(
-    path: &ResolvedPath,
-    work: impl FnOnce(&ResolvedPath) -> std::io::Result<T> + Send + 'static,
-) -> Result<T, EffectError> {
-    let path = path.clone();
-    blocking(move || work(&path).map_err(|error| EffectError::io(&path, error))).await
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, EffectError> + Send + 'static,
-) -> Result<T, EffectError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| EffectError::Failed(error.to_string()))?
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Call, blocking, locate};
+use super::{Call, locate};
 use crate::workspace::FileKind;
+use crate::workspace::blocking;
 use crate::workspace::search::{Found, Match, Search};
 use crate::{EffectError, lock};
 

@@ -109,6 +109,13 @@ pub(super) fn runs_its_arguments(program: &str) -> bool {
 }
 
 impl Script {
+    /// Whether it is known to change no file.
+    pub fn only_looks(&self) -> bool {
+        self.is_plain()
+            && self.redirects.iter().all(|redirect| !redirect.writes)
+            && self.commands.iter().all(|command| super::commands::files_read_by(command).is_some())
+    }
+
     /// Whether it runs git for more than a look.
     pub fn changes_a_repository(&self) -> bool {
         let is_git = |words: &[Word]| words[0].literal() == Some("git");

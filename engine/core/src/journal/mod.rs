@@ -70,20 +70,7 @@ pub(crate) struct History {
 impl Journal {
     pub fn open(home: &Home) -> Result<Arc<Self>, Error> {
         let folder = home.journal();
-        Home::create_private(&folder).map_err(|error| failure(&folder, error))?;
-        // Turning on WAL ignores the busy timeout, so processes that meet on a new home have to retry.
-        let started = Instant::now();
-        let (database, format) = loop {
-            match connect(&folder.join("sessions.db")) {
-                Err(error) if is_busy(&error) && started.elapsed() < BUSY_TIMEOUT => {
-                    std::thread::sleep(Duration::from_millis(5));
-                }
-                result => break result.map_err(|error| failure(&folder, error))?,
-            }
-        };
-        if format > FORMAT {
-            return Err(failure(&folder, format!("it has format {format}, from a newer tenon: upgrade this one")));
-        }
+        let database = open_database(&folder, "sessions.db", FORMAT, SCHEMA)?;
         Ok(Arc::new(Self { folder, database: Mutex::new(database), opened_ms: now() }))
     }
 
@@ -185,31 +172,50 @@ pub(crate) fn title(prompt: &[Content]) -> String {
     text::one_line(prompt.iter().find_map(Content::text).unwrap_or("An image"), TITLE_BYTES)
 }
 
-fn connect(path: &Path) -> rusqlite::Result<(Connection, i64)> {
+/// Opens a database of the given format, creating it if there is none.
+pub(crate) fn open_database(folder: &Path, name: &str, format: i64, schema: &str) -> Result<Connection, Error> {
+    Home::create_private(folder).map_err(|error| failure(folder, error))?;
+    // Turning on WAL ignores the busy timeout, so processes that meet on a new home have to retry.
+    let started = Instant::now();
+    let (database, found) = loop {
+        match connect(&folder.join(name), format, schema) {
+            Err(error) if is_busy(&error) && started.elapsed() < BUSY_TIMEOUT => {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            result => break result.map_err(|error| failure(folder, error))?,
+        }
+    };
+    if found > format {
+        return Err(failure(folder, format!("it has format {found}, from a newer tenon: upgrade this one")));
+    }
+    Ok(database)
+}
+
+fn connect(path: &Path, format: i64, schema: &str) -> rusqlite::Result<(Connection, i64)> {
     let database = Connection::open(path)?;
     database.busy_timeout(BUSY_TIMEOUT)?;
-    let format = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if format == 0 {
+    let found = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if found == 0 {
         // An empty store has nothing to lose, so start-up need not wait for the disk.
         database.execute_batch(&format!(
             "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
-             BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"
+             BEGIN IMMEDIATE; {schema} PRAGMA user_version = {format}; COMMIT;"
         ))?;
     }
     // In WAL mode, NORMAL survives any crash of the process; a power cut may cost the last commits.
     database.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")?;
-    Ok((database, format))
+    Ok((database, found))
 }
 
 fn is_busy(error: &rusqlite::Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
-fn failure(folder: &Path, cause: impl Display) -> Error {
+pub(crate) fn failure(folder: &Path, cause: impl Display) -> Error {
     Error::Journal { path: folder.into(), cause: cause.to_string() }
 }
 
-fn now() -> i64 {
+pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }
 

@@ -6,6 +6,7 @@ use super::{History, Writer};
 use crate::event::{Card, Severity, Status};
 use crate::message::Body;
 use crate::record::Record;
+use crate::undo::Timeline;
 use crate::{CallId, Error, Event, SessionId};
 
 /// The cards of one reply. They are journalled as they end, and were shown in the order in which they were opened.
@@ -35,7 +36,7 @@ impl Writer {
     pub fn replay(&self) -> Result<Vec<Event>, Error> {
         let History { records, damaged } = self.history()?;
         let (mut events, mut cards) = (vec![], Cards::default());
-        for record in records {
+        for record in Timeline::of(records).records {
             if matches!(
                 record,
                 Record::User { .. } | Record::Aside { .. } | Record::Compaction { .. } | Record::Reply { .. }

@@ -10,6 +10,7 @@ use super::Access;
 #[cfg(target_os = "linux")]
 use super::linux::Watcher;
 use crate::gate::Rules;
+use crate::workspace::change_time;
 
 const MAX_FOLDERS: usize = 200_000;
 /// Fewer are quickly looked at, and not worth the user's watches.
@@ -157,19 +158,4 @@ fn list(folder: &Path, changed: Option<SystemTime>, limit: impl Fn(&Path) -> Opt
         listing.folders.clear();
     }
     listing
-}
-
-/// Unlike the modification time, this cannot be set back.
-#[cfg(unix)]
-fn change_time(metadata: &fs::Metadata) -> Option<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    Some(
-        SystemTime::UNIX_EPOCH
-            + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?),
-    )
-}
-
-#[cfg(not(unix))]
-fn change_time(metadata: &fs::Metadata) -> Option<SystemTime> {
-    metadata.modified().ok()
 }

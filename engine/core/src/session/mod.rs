@@ -1,6 +1,7 @@
 //! A front end's handle on one conversation.
 
 mod actor;
+mod files;
 mod offers;
 mod shared;
 mod trust;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 
 use self::actor::Command;
+pub(crate) use self::files::Current;
 pub(crate) use self::shared::Shared;
 use crate::event::{SlashCommand, Stop};
 use crate::journal::Writer;

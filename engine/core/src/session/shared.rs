@@ -69,6 +69,13 @@ impl Transcript {
 
     fn catch_up(&mut self) -> Result<(), Error> {
         self.writer.catch_up()?.into_iter().for_each(|record| self.context.apply(record));
+        self.rewind_if_due()
+    }
+
+    fn rewind_if_due(&mut self) -> Result<(), Error> {
+        if self.context.is_rewound {
+            self.context.rewind(self.writer.history()?.records);
+        }
         Ok(())
     }
 
@@ -76,7 +83,7 @@ impl Transcript {
         let Some(record) = decide(&self.context) else { return Ok(false) };
         self.writer.append(&record)?;
         self.context.apply(record);
-        Ok(true)
+        self.rewind_if_due().map(|()| true)
     }
 }
 

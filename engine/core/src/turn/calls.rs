@@ -59,7 +59,11 @@ async fn run_one(turn: &Arc<Turn>, request: &ToolCall, finish: Finish) -> Result
     let (has_failed, result) = (card.status != Status::Completed, outcome.unwrap_or_else(ToolResult::interrupted));
 
     let closed = Event::Tool { card: card.clone(), output: result.content.clone() };
-    let recorded = take_in_instructions(turn, &card).and(session.record(Record::Result { card, result }));
+    let recorded = turn
+        .settle_changes()
+        .await
+        .and(take_in_instructions(turn, &card))
+        .and(session.record(Record::Result { card, result }));
     session.emit(closed);
     recorded?;
     Ok(has_failed)

@@ -10,14 +10,17 @@ use crate::message::{Body, Content, Reply, ToolResult};
 use crate::options::OptionId;
 use crate::plugin::{Export, Registry};
 use crate::record::Record;
+use crate::undo::Direction;
 use crate::{Error, Event, MessageId, Plugin, text};
 
 const MAX_SKILL_BYTES: usize = 256 << 10;
 /// Name, description and hint.
-const OWN: [(&str, &str, Option<&str>); 3] = [
+const OWN: [(&str, &str, Option<&str>); 5] = [
     ("compact", "Summarise the conversation to make room", Some("what to keep")),
     ("mode", "List the modes, or switch to one", Some("name")),
     ("plugins", "Show the plugins, with their grants, errors and log", None),
+    ("redo", "Bring back the turn that was undone", None),
+    ("undo", "Take back the last turn, with its changes to files", None),
 ];
 
 /// What a skill yields.
@@ -65,6 +68,8 @@ impl Turn {
         session.record(Record::Rewrite(vec![]))?;
         match name {
             "compact" => self.compact_on_request(arguments).await?,
+            "undo" => session.say(session.travel(Direction::Undo).await?)?,
+            "redo" => session.say(session.travel(Direction::Redo).await?)?,
             "mode" => session.say(self.switch_mode(arguments)?)?,
             "plugins" => session.say(session.engine.plugins.report(&self.scope.project))?,
             _ => match self.unless_cancelled(self.run_skill(name, arguments, vec![])).await?.map_err(Error::Plugin)? {

@@ -1,6 +1,7 @@
 //! The turn loop: ask the model, run the tools it calls, and go round until it is done.
 
 mod calls;
+mod changes;
 mod child;
 mod commands;
 mod compaction;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::changes::Checkpoint;
 pub(crate) use self::child::{Child, Outcome, Task};
 pub(crate) use self::commands::{Expansion, slash_commands};
 pub(crate) use self::hooks::Ruling;
@@ -52,6 +54,8 @@ pub(crate) struct Scope {
     pub secrets: Arc<Secrets>,
     /// Those of the configuration, and those that the user has added since.
     pub rules: Mutex<Arc<Rules>>,
+    /// Of calls that have ended, and whose changes are still to be journalled.
+    pub unsettled: Mutex<Vec<Checkpoint>>,
     topics: Vec<Topic>,
     /// US dollars.
     spent: Mutex<f64>,

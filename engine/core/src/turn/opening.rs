@@ -33,6 +33,7 @@ pub(crate) async fn run(session: Arc<Shared>, prompt: Prompt, cancel: Cancellati
             }
         };
         turn.dismiss_children().await;
+        turn.settle_changes().await?;
         outcome
     };
     answer.await.unwrap_or_else(|stop| stop)
@@ -60,7 +61,7 @@ impl Turn {
         let mut project = session.project()?;
         let mut config = Config::for_project(&engine.home, &project)?;
         let mut secrets = engine.models.secrets(&config);
-        let content = accept(&session, &secrets, prompt)?;
+        let content = accept(&session, &secrets, Prompt { steers: false, ..prompt })?;
         session.emit(Event::Running);
         if session.context(|context| context.prompts == 1) {
             session.emit(Event::Title { title: journal::title(&content) });
@@ -86,6 +87,7 @@ impl Turn {
             secrets,
             rules,
             topics,
+            unsettled: Mutex::default(),
             spent: Mutex::default(),
             children: Default::default(),
         };

@@ -40,6 +40,10 @@ impl Buffers {
     }
 }
 
+pub(crate) fn is_same_text(disk: &str, buffer: &str) -> bool {
+    disk == buffer || fingerprint(disk) == fingerprint(buffer)
+}
+
 /// Blind to the byte order mark and to line endings, which editors keep outside the buffer.
 fn fingerprint(text: &str) -> u64 {
     let mut hasher = DefaultHasher::new();

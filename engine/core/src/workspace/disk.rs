@@ -3,6 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
@@ -138,6 +139,29 @@ impl ResolvedPath {
         let (dir, path) = self.handle()?;
         dir.remove_file(path)
     }
+
+    #[cfg(unix)]
+    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+        let (dir, path) = self.handle()?;
+        dir.set_permissions(path, cap_std::fs::PermissionsExt::from_mode(mode))
+    }
+
+    #[cfg(unix)]
+    pub fn link_to(&self, target: &str) -> io::Result<()> {
+        self.create_parents()?;
+        let (dir, path) = self.handle()?;
+        dir.symlink_contents(target, path)
+    }
+
+    #[cfg(not(unix))]
+    pub fn set_mode(&self, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    pub fn link_to(&self, _: &str) -> io::Result<()> {
+        Err(io::Error::other("it was a link, and those are not made here"))
+    }
 }
 
 #[cfg(unix)]
@@ -159,3 +183,18 @@ fn has_other_names(_: &std::fs::Metadata) -> bool {
 
 #[cfg(not(unix))]
 fn copy_owner(_: &std::fs::Metadata, _: &std::fs::File) {}
+
+/// Unlike the modification time, this cannot be set back.
+#[cfg(unix)]
+pub(crate) fn change_time(metadata: &std::fs::Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    Some(
+        SystemTime::UNIX_EPOCH
+            + std::time::Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?),
+    )
+}
+
+#[cfg(not(unix))]
+pub(crate) fn change_time(metadata: &std::fs::Metadata) -> Option<SystemTime> {
+    metadata.modified().ok()
+}

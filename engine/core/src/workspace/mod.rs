@@ -1,5 +1,6 @@
 //! The folder that a session works in: resolving paths, and the files on disk and in the editor.
 
+mod access;
 mod buffers;
 mod disk;
 pub mod search;
@@ -12,7 +13,9 @@ use std::sync::Arc;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-pub(crate) use self::buffers::{Buffers, Version};
+pub(crate) use self::access::{blocking, lock_for_writing, on_disk};
+pub(crate) use self::buffers::{Buffers, Version, is_same_text};
+pub(crate) use self::disk::change_time;
 pub use self::disk::{Entry, FileKind};
 use crate::{EffectError, Error};
 
@@ -82,6 +85,14 @@ impl Workspace {
         let path = follow_links(&named).map_err(|error| EffectError::io(&named, error))?;
         let anchor = path.strip_prefix(&self.cwd).ok().map(|inside| (self.root.clone(), Path::new(".").join(inside)));
         Ok(ResolvedPath { path, named, anchor })
+    }
+
+    /// Like `resolve` for an absolute path, but a link at its end is itself meant. `None` if it leads through one.
+    pub fn resolve_entry(&self, path: &str) -> Option<ResolvedPath> {
+        let (path, parent) = (Path::new(path), Path::new(path).parent()?);
+        let folder = self.resolve(parent.to_str()?).ok().filter(|folder| **folder == *parent)?;
+        let anchor = folder.anchor.zip(path.file_name()).map(|((root, inside), name)| (root, inside.join(name)));
+        Some(ResolvedPath { path: path.into(), named: path.into(), anchor })
     }
 
     /// `path` for people and models: relative if it is in the workspace.

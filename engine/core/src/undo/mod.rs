@@ -1,0 +1,59 @@
+//! Taking a turn back, files and conversation together.
+//!
+//! An edit notes the file before and after. A command is set between two snapshots of the workspace, so that what the
+//! user changes at any other time is never taken for the agent's. Git is not involved.
+
+mod restore;
+mod snapshot;
+mod store;
+mod timeline;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::restore::Direction;
+pub(crate) use self::snapshot::Snapshot;
+pub(crate) use self::store::Store;
+pub(crate) use self::timeline::Timeline;
+
+/// How the digest of a file starts that is too large to keep.
+const UNKEPT: &str = "unkept:";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FileChange {
+    pub path: String,
+    /// `None` stands for no file.
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Version {
+    /// Of the content, or of a link's target.
+    pub digest: String,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Form {
+    /// With its permission bits.
+    File(u32),
+    Link,
+}
+
+impl Form {
+    /// Of what is at `path` now, or of a new file.
+    pub fn at(path: &Path) -> Self {
+        path.symlink_metadata().map_or(Self::File(0o644), |metadata| Self::of(&metadata))
+    }
+
+    fn of(metadata: &std::fs::Metadata) -> Self {
+        #[cfg(unix)]
+        let mode = std::os::unix::fs::MetadataExt::mode(metadata) & 0o777;
+        #[cfg(not(unix))]
+        let mode = 0o644;
+        if metadata.is_symlink() { Self::Link } else { Self::File(mode) }
+    }
+}

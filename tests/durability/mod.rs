@@ -1,0 +1,5 @@
+//! Nothing is lost: undo, crashes, full disks, and stores from other versions.
+
+mod crashes;
+mod stores;
+mod undo;

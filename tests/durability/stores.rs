@@ -1,0 +1,116 @@
+//! The journal when it is shared, full, read-only, damaged, or from another version.
+
+use std::process::Command;
+use std::{fs, thread};
+
+use crate::support::world::{binary, finish};
+use crate::support::*;
+
+const FORMAT_1: &[u8] = include_bytes!("../fixtures/journal-1.db");
+
+/// Runs `script` with `$TENON` set, as root of namespaces of its own, in which it may mount.
+#[cfg(target_os = "linux")]
+fn with_mounts(world: &World, model: &Model, script: &str) -> Option<crate::support::world::Finished> {
+    if !Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|status| status.success()) {
+        assert!(std::env::var_os("CI").is_none(), "this test needs user namespaces");
+        return None;
+    }
+    let (tenon, mut command) = (world.tenon_with(model), Command::new("unshare"));
+    command
+        .args(["-Urm", "sh", "-ec", script])
+        .env_clear()
+        .envs(tenon.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let piped = std::process::Stdio::piped;
+    Some(finish(
+        command.env("TENON", binary()).current_dir(world.path("")).stdin(piped()).stdout(piped()).stderr(piped()),
+        "",
+    ))
+}
+
+#[test]
+fn eight_processes_share_one_new_home() {
+    let world = World::new();
+    thread::scope(|threads| {
+        for number in 0..8 {
+            let world = &world;
+            threads.spawn(move || {
+                let name = format!("file{number}");
+                let (turn, _) = world.turn([write(&name, "a"), bash(&format!("echo b >> {name}")), say("Done.")]);
+                assert_eq!(
+                    (turn.statuses(), turn.text(), turn.asides()),
+                    (vec!["completed".into(); 2], "Done.".into(), String::new())
+                );
+            });
+        }
+    });
+    let listed = Editor::start(world.tenon()).v1(json!({})).request("session/list", json!({})).unwrap();
+    assert_eq!(listed["sessions"].items().len(), 8);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_read_only_home_is_named_with_the_way_out() {
+    let (world, model) = (World::new(), Model::start([]));
+    let Some(run) = with_mounts(&world, &model, "mount --bind -o ro ~/.tenon ~/.tenon; \"$TENON\" run go") else {
+        return;
+    };
+    assert_eq!(run.code, 1);
+    assert_has(&run.stderr, ".tenon/journal: Read-only file system");
+    assert_has(run.stderr, "TENON_HOME");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_journal_ends_the_turn_and_goes_on_once_there_is_room() {
+    let (world, model) = (World::new(), Model::start([say("Noted."), say(&"word ".repeat(100_000))]));
+    let script = r#"mkdir ~/.tenon/journal; mount -t tmpfs -o size=400k none ~/.tenon/journal
+        "$TENON" run zebra
+        "$TENON" run --continue more >/dev/null || echo "exit $?"
+        mount -o remount,size=9m ~/.tenon/journal
+        "$TENON" run --continue again"#;
+    let Some(run) = with_mounts(&world, &model, script) else { return };
+    assert_eq!(run.stdout, "Noted.\nexit 1\ndone\n");
+    assert_has(run.stderr, "disk is full");
+    assert_has(model.last_request().to_string(), "zebra");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_workspace_leaves_the_file_as_it_was() {
+    let (world, model) = (World::new(), Model::start([write("f", &"new ".repeat(50_000))]));
+    let script = r#"mount -t tmpfs -o size=64k none .; cd "$PWD"; echo old > f; "$TENON" run go; ls -A; cat f"#;
+    let Some(run) = with_mounts(&world, &model, script) else { return };
+    assert_eq!(run.stdout, "done\nf\nold\n");
+    assert_has(&model.results()[0], "No space left");
+}
+
+#[test]
+fn a_journal_of_format_1_opens_whole() {
+    let (world, model) = (World::new(), Model::start([]));
+    world.put(&world.home("journal/sessions.db"), FORMAT_1);
+    let mut editor = Editor::start(world.tenon_with(&model)).v1(json!({}));
+    let listed = editor.request("session/list", json!({})).unwrap();
+    assert_eq!(listed["sessions"][0]["title"], "Greet in French.");
+
+    let replay = editor.load(listed["sessions"][0]["sessionId"].text());
+    let names: Vec<_> = replay.cards().iter().map(|card| card["name"].text().to_owned()).collect();
+    assert_eq!(names, ["plan", "read", "edit", "bash", "task"]);
+    assert_lacks(format!("{replay:?}"), "damaged");
+    assert_lacks(replay.text(), "This turn was undone.");
+    editor.prompt("again");
+    ["The summary.", "[x] Translate", "After the summary."]
+        .iter()
+        .for_each(|kept| assert_has(model.last_request().to_string(), kept));
+}
+
+#[test]
+fn a_journal_that_is_newer_or_unreadable_is_refused_and_left_as_it_is() {
+    // The format is the `user_version` in SQLite's header.
+    let newer = [&FORMAT_1[..60], &99u32.to_be_bytes(), &FORMAT_1[64..]].concat();
+    for (content, cause) in [(newer, "format 99, from a newer tenon"), (vec![7; 8192], "not a database")] {
+        let world = World::new();
+        world.put(&world.home("journal/sessions.db"), &content);
+        assert_has(finish(world.tenon_with(&Model::start([])).args(["run", "go"]), "").stderr, cause);
+        assert!(fs::read(world.home("journal/sessions.db")).unwrap() == content);
+    }
+}

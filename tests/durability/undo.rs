@@ -1,0 +1,183 @@
+//! /undo and /redo.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::world::finish;
+use crate::support::*;
+
+/// Every file under `folder`, with its mode and its content or target.
+fn tree(folder: impl AsRef<Path>) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+    let describe = |entry: fs::DirEntry| match (entry.path(), entry.metadata().unwrap()) {
+        (path, found) if found.is_dir() => tree(&path).into_iter().chain([(path, (0, vec![]))]).collect(),
+        (path, found) => {
+            let content =
+                path.read_link().map_or_else(|_| fs::read(&path).unwrap(), |target| target.to_str().unwrap().into());
+            BTreeMap::from([(path, (found.permissions().mode(), content))])
+        }
+    };
+    fs::read_dir(folder).unwrap().flatten().flat_map(describe).collect()
+}
+
+fn said(model: &Model) -> String {
+    model.last_request()["messages"].to_string()
+}
+
+#[test]
+fn edits_and_what_commands_did_go_back_and_forth_with_the_conversation() {
+    let world = World::new()
+        .file("edited", "\u{feff}old\r\n")
+        .file("dir/moved", "m")
+        .file("gone", b"\0\xff")
+        .file("script", "s")
+        .file("becomes-folder", "f");
+    world.link("link", "edited");
+    let command = "mv dir elsewhere; rm gone link becomes-folder; chmod +x script; ln -s script new-link; mkdir becomes-folder; echo x > becomes-folder/a";
+    let model = Model::start([
+        say("Hello."),
+        edit("edited", "old", "new"),
+        write("a/b/created", "c"),
+        bash(command),
+        bash("echo more >> edited"),
+        say("Changed."),
+    ]);
+    let mut editor = world.editor(&model);
+    editor.prompt("first");
+    let before = tree(world.path(""));
+    editor.prompt("second");
+    let (after, session) = (tree(world.path("")), editor.session.clone());
+    assert_ne!(before, after);
+    editor.hang_up();
+
+    let mut editor = Editor::start(world.tenon_with(&model)).v2();
+    editor.load(&session);
+    let report = editor.prompt("/undo").text();
+    assert_has(&report, "Undid the turn “second”");
+    assert_lacks(report, "Left alone");
+    assert_eq!(tree(world.path("")), before);
+    assert_lacks(format!("{:?}", editor.load(&session)), "Changed.");
+
+    assert_has(editor.prompt("/redo").text(), "Redid");
+    assert_eq!(tree(world.path("")), after);
+    editor.prompt("third");
+    assert_has(said(&model), "Changed.");
+    editor.prompt("/undo");
+    editor.prompt("/undo");
+    editor.prompt("fourth");
+    ["second", "third", "undo"].iter().for_each(|gone| assert_lacks(said(&model), gone));
+    assert_has(said(&model), "Hello.");
+    assert_has(editor.prompt("/redo").text(), "nothing to redo");
+}
+
+#[test]
+fn the_users_own_edits_are_left_alone_and_named() {
+    let world = World::new().file("later", "1").file("between", "a b").file("theirs", "1").file("plain", "1");
+    let paths = (world.path("between"), world.path("theirs"));
+    let script = [
+        bash("echo 2 | tee later plain"),
+        edit("between", "a", "A"),
+        read("between"),
+        edit("between", "b", "B"),
+        say("Done."),
+    ];
+    let model = Model::answering(move |request| {
+        let step = request.body["messages"].items().iter().filter(|message| message["role"] == "tool").count();
+        if step == 2 {
+            fs::write(&paths.0, "A b, and mine").and(fs::write(&paths.1, "mine")).unwrap();
+        }
+        script[step].clone()
+    });
+    let mut editor = world.editor(&model);
+    editor.prompt("go");
+    world.put("later", "mine");
+    let report = editor.prompt("/undo").text();
+
+    assert_has(
+        report,
+        "Restored:\n- `plain`\n\nLeft alone:\n- `between`: it has other changes too\n- `later`: it has other changes too",
+    );
+    assert_eq!(
+        ["plain", "later", "between", "theirs"].map(|name| world.read(name)),
+        ["1", "mine", "A B, and mine", "mine"]
+    );
+}
+
+#[test]
+fn git_and_what_it_ignores_are_not_touched() {
+    let world = World::new().file(".gitignore", "built/\nlocal\n").file("staged", "1").file("local", "mine");
+    let git = |arguments: &[&str]| {
+        assert!(Command::new("git").args(arguments).current_dir(world.path("")).output().unwrap().status.success())
+    };
+    git(&["init"]);
+    git(&["add", "staged"]);
+    let repository = tree(world.path(".git"));
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    let model = Model::start([bash("mkdir built; touch built/a; echo 2 > staged; echo built/ > .gitignore")]);
+    let mut editor = world.editor(&model);
+    editor.prompt("go");
+    editor.prompt("/undo");
+
+    assert_eq!(
+        ["staged", ".gitignore", "local", "built/a"].map(|name| world.read(name)),
+        ["1", "built/\nlocal\n", "mine", ""]
+    );
+    assert_eq!(tree(world.path(".git")), repository);
+}
+
+#[test]
+fn a_file_too_large_to_keep_is_named_and_not_removed() {
+    let (world, model) = (World::new(), Model::start([bash("head -c 9000000 /dev/zero > large")]));
+    let mut editor = world.editor(&model);
+    editor.prompt("go");
+    assert_has(editor.prompt("/undo").text(), "`large`: it is too large to keep");
+    assert!(world.has("large"));
+}
+
+#[test]
+fn unsaved_text_in_the_editor_counts_as_a_later_edit() {
+    let (world, model) = (World::new().file("f", "old"), Model::start([edit("f", "old", "new")]));
+    let mut editor = Editor::start(world.tenon_with(&model))
+        .v1(json!({"fs": {"readTextFile": true, "writeTextFile": true}}))
+        .in_new_session();
+    editor.prompt("go");
+    editor.buffers.insert(world.path("f"), "new, and unsaved".into());
+    assert_has(editor.prompt("/undo").text(), "`f`: it has other changes too");
+    assert_eq!(world.read("f"), "new");
+}
+
+#[test]
+fn a_sub_agents_changes_and_a_cancelled_commands_are_undone_too() {
+    let world = World::new();
+    let model = Model::start([
+        call("task", json!({"prompt": "write"})),
+        write("by-child", "x"),
+        say("Written."),
+        bash("touch by-command; echo $((6 * 7))nd; sleep 600"),
+    ]);
+    let mut editor = world.editor(&model);
+    let begun = editor.begin("go");
+    editor.until_text("42nd");
+    editor.cancel();
+    editor.end(begun);
+    assert!(world.has("by-child") && world.has("by-command"));
+    editor.prompt("/undo");
+    assert_eq!(tree(world.path("")), BTreeMap::new());
+}
+
+#[test]
+fn a_turn_that_only_reads_keeps_nothing() {
+    let world = World::new().file("f", "text");
+    world.turn([read("f"), bash("cat f | wc -l")]);
+    assert!(!world.has(&world.home("journal/undo.db")));
+}
+
+#[test]
+fn the_chat_can_undo_and_says_when_there_is_nothing_left() {
+    let (world, model) = (World::new(), Model::start([write("f", "x")]));
+    let chat = finish(&mut world.tenon_with(&model), "go\n/undo\n/undo\n");
+    assert_has(chat.stdout, "Restored:\n- `f`\nThere is nothing to undo.");
+    assert!(!world.has("f"));
+}
