@@ -3,6 +3,7 @@
 mod acp;
 mod app;
 mod chat;
+mod completions;
 mod doctor;
 mod login;
 mod models;
@@ -17,6 +18,7 @@ use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use tenon_core::process::Keeper;
+use tokio::runtime::Builder;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -50,6 +52,7 @@ enum Command {
     Trust(trust::Args),
     /// Check the set-up, and say how to mend what is wrong
     Doctor,
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -58,7 +61,10 @@ fn main() -> ExitCode {
     }
     let cli = Cli::try_parse().unwrap_or_else(|error| with_tip(error).exit());
     start_logging();
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    // An editor waits on one thing after another, and handing those between threads only adds to each wait.
+    let serves_editor = cli.acp || matches!(cli.command, Some(Command::Acp(_)));
+    let mut builder = if serves_editor { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let outcome = builder.enable_all().build().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(cli));
         // A thread may still be blocked on reading stdin, and would be waited for.
         runtime.shutdown_background();
@@ -91,6 +97,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Login(args)) => login::run(&app, args).await.map(drop)?,
         Some(Command::Logout(args)) => login::logout(&app, args)?,
         Some(Command::Models(args)) => models::run(&app, args).await?,
+        Some(Command::Completions(args)) => completions::run(&args, <Cli as clap::CommandFactory>::command()),
         Some(Command::Trust(args)) => trust::run(&app, args).await?,
         None if cli.acp || cli.acp_args.login => acp::serve(&app, cli.acp_args).await?,
         None => chat::run(&app, cli.session).await?,

@@ -10,6 +10,8 @@ mod context;
 mod engine;
 mod error;
 pub mod event;
+#[cfg(fuzzing)]
+pub mod fuzz;
 pub mod gate;
 mod home;
 mod ids;

@@ -42,8 +42,10 @@ pub fn one_line(text: &str, limit: usize) -> String {
 
 /// `text` in a Markdown code fence that nothing inside it can close.
 pub fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
+    let mut fence = "```".to_owned();
+    while text.contains(&fence) {
+        fence = fence.repeat(2);
+    }
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
@@ -75,6 +77,6 @@ mod tests {
 
     #[test]
     fn a_fence_outgrows_the_backticks_inside() {
-        assert_eq!(fenced("a\n```\nb\n"), "````\na\n```\nb\n````");
+        assert_eq!(fenced("a\n```\nb\n"), "``````\na\n```\nb\n``````");
     }
 }

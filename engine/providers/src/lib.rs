@@ -27,6 +27,8 @@ use self::http::Http;
 use self::local::LocalModels;
 use self::remote::Remote;
 pub use self::sign_in::BrowserSignIn;
+#[cfg(fuzzing)]
+pub use self::wire::fuzz_streams;
 
 /// How many of one provider's models a picker is offered.
 const CHOICES_PER_PROVIDER: usize = 20;

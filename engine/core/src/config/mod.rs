@@ -1,6 +1,6 @@
 //! The user's configuration. It is read afresh for each turn, so a change needs no restart.
 
-mod file;
+pub(crate) mod file;
 
 use std::collections::BTreeMap;
 use std::env;

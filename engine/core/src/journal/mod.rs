@@ -121,6 +121,12 @@ impl Writer {
         Ok(self.records_from(0)?.0)
     }
 
+    pub fn last_choices(&self) -> Result<Option<Record>, Error> {
+        let select = r#"SELECT record FROM records WHERE session = ? AND record GLOB '{"choices":*' ORDER BY position DESC"#;
+        let found: Option<String> = self.journal.with(|database| database.query_row(select, [self.key], |row| row.get(0)).optional())?;
+        Ok(found.and_then(|record| serde_json::from_str(&record).ok()))
+    }
+
     /// The records that this writer has neither written nor been given yet.
     pub fn catch_up(&mut self) -> Result<Vec<Record>, Error> {
         let (history, next_position) = self.records_from(self.next_position)?;

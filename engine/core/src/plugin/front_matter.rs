@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-pub(super) struct Document {
+pub(crate) struct Document {
     /// A list is its items with commas between. Keys are lower case, with `_` for `-`.
     pub fields: HashMap<String, String>,
     pub body: String,

@@ -1,7 +1,7 @@
 //! What the engine needs from a plugin, whether it is a component, a folder of Markdown or an MCP server.
 
 mod descriptor;
-mod front_matter;
+pub(crate) mod front_matter;
 mod markdown;
 mod registry;
 mod tool;

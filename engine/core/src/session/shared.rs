@@ -58,6 +58,8 @@ pub(crate) struct Family {
 struct Transcript {
     writer: Writer,
     context: Context,
+    /// Until more is wanted of it, the context has only the choices, so that opening a long session is quick.
+    is_folded: bool,
 }
 
 impl Transcript {
@@ -69,6 +71,7 @@ impl Transcript {
 
     fn catch_up(&mut self) -> Result<(), Error> {
         self.writer.catch_up()?.into_iter().for_each(|record| self.context.apply(record));
+        self.is_folded = true;
         self.rewind_if_due()
     }
 
@@ -104,8 +107,8 @@ impl Shared {
         workspace: Workspace,
         writer: Writer,
     ) -> Result<Self, Error> {
-        let mut transcript = Transcript { writer, context: Context::default() };
-        transcript.catch_up()?;
+        let mut transcript = Transcript { context: Context::default(), is_folded: false, writer };
+        transcript.writer.last_choices()?.into_iter().for_each(|choices| transcript.context.apply(choices));
         Ok(Self {
             places: Arc::new(Places::new(&engine.home, &workspace)),
             processes: Processes::default(),
@@ -169,11 +172,15 @@ impl Shared {
     }
 
     pub fn context<T>(&self, look: impl FnOnce(&Context) -> T) -> T {
-        look(&lock(&self.transcript).context)
+        let mut transcript = lock(&self.transcript);
+        if !transcript.is_folded && let Err(error) = transcript.catch_up() {
+            tracing::warn!(%error, "cannot read the session; its next turn will say so");
+        }
+        look(&transcript.context)
     }
 
     pub fn choices(&self) -> Choices {
-        self.context(|context| context.choices.clone())
+        lock(&self.transcript).context.choices.clone()
     }
 
     pub fn replay(&self) -> Result<Vec<Event>, Error> {

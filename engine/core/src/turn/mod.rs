@@ -74,6 +74,9 @@ pub(crate) struct Progress {
     /// A question that could not be put to the user, with which the turn ends.
     #[serde(skip)]
     pub closing_question: Option<String>,
+    /// The mode, and the number of loaded tools, for which the preamble was last checked.
+    #[serde(skip)]
+    tools_follow_from: Option<(String, usize)>,
 }
 
 impl Turn {

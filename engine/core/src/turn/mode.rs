@@ -81,6 +81,10 @@ impl Turn {
     fn refresh_preamble(&self) -> Result<(), Error> {
         let (session, scope) = (&self.session, &self.scope);
         let (known, loaded) = session.context(|context| (context.preamble.clone(), context.loaded_tools.clone()));
+        let tools_follow_from = Some((self.mode().name.clone(), loaded.len()));
+        if std::mem::replace(&mut lock(&self.progress).tools_follow_from, tools_follow_from.clone()) == tools_follow_from {
+            return Ok(());
+        }
         let window = || self.model().map_or(u64::MAX, |model| model.info().context_window);
         let tools = scope.registry.offered(|name| self.has_tool(name), &loaded, window);
         let is_current = tools.len() == known.tools.len()

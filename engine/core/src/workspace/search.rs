@@ -1,5 +1,7 @@
 //! Finds files by name and lines by pattern: in parallel, minding `.gitignore`, and within bounds.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -13,6 +15,7 @@ use super::relative_to;
 use crate::{EffectError, lock};
 
 const MAX_RESULTS: usize = 10_000;
+const SMALL_FILE_BYTES: usize = 64 << 10;
 const MAX_LINE_BYTES: usize = 500;
 /// Files with longer lines are data, and are skipped from there on.
 const MAX_BUFFER_BYTES: usize = 16 << 20;
@@ -54,7 +57,7 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
                 .line_terminator(grep_matcher::LineTerminator::crlf())
                 .heap_limit(Some(MAX_BUFFER_BYTES))
                 .build();
-            let regex = regex.clone();
+            let (regex, mut start) = (regex.clone(), vec![0; SMALL_FILE_BYTES]);
             move |file: &Path, most: usize| {
                 let mut matches = vec![];
                 let sink = sinks::Lossy(|line, text: &str| {
@@ -64,7 +67,12 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
                     matches.push(Match { path: relative_to(&self.cwd, file), line, text });
                     Ok(matches.len() < most)
                 });
-                if let Err(error) = searcher.search_path(&regex, file, sink) {
+                let searched = File::open(file).and_then(|mut opened| match opened.read(&mut start)? {
+                    // System calls are most of the cost, and this way a small file takes one read.
+                    length @ ..SMALL_FILE_BYTES => searcher.search_slice(&regex, &start[..length], sink),
+                    _ => searcher.search_reader(&regex, start.chain(opened), sink),
+                });
+                if let Err(error) = searched {
                     tracing::debug!(file = %file.display(), %error, "not searched to its end");
                 }
                 matches
@@ -94,8 +102,9 @@ impl<F: Fn(&Path) -> bool + Sync> Search<F> {
                 let file = entry.path();
                 let inside = file.strip_prefix(&self.root).ok().filter(|_| entry.depth() > 0).unwrap_or(file);
                 let named = names.as_ref().is_none_or(|names| names.is_match(inside) || names.is_match(file));
-                let results = if named && (self.visible)(file) { visit(file, limit + 1) } else { vec![] };
-                if results.is_empty() {
+                let results = if named { visit(file, limit + 1) } else { vec![] };
+                // Few files match, so this is the cheaper moment to ask.
+                if results.is_empty() || !(self.visible)(file) {
                     return WalkState::Continue;
                 }
                 let mut found = lock(found);

@@ -93,3 +93,13 @@ impl Fields for Value {
 
 #[cfg(test)]
 mod tests;
+
+/// Decodes each line as an event, for the target in `fuzz/`.
+#[cfg(fuzzing)]
+pub fn fuzz_streams(events: &str) {
+    use WireFormat::{Anthropic, Chat, Gemini, Ollama, Responses};
+    for format in [Anthropic, Chat, Gemini, Ollama, Responses] {
+        let mut draft = Draft::default();
+        events.lines().for_each(|event| drop(of(format).decode(event.trim_start_matches("data: "), &mut draft)));
+    }
+}
