@@ -122,8 +122,10 @@ impl Writer {
     }
 
     pub fn last_choices(&self) -> Result<Option<Record>, Error> {
-        let select = r#"SELECT record FROM records WHERE session = ? AND record GLOB '{"choices":*' ORDER BY position DESC"#;
-        let found: Option<String> = self.journal.with(|database| database.query_row(select, [self.key], |row| row.get(0)).optional())?;
+        let select =
+            r#"SELECT record FROM records WHERE session = ? AND record GLOB '{"choices":*' ORDER BY position DESC"#;
+        let found: Option<String> =
+            self.journal.with(|database| database.query_row(select, [self.key], |row| row.get(0)).optional())?;
         Ok(found.and_then(|record| serde_json::from_str(&record).ok()))
     }
 

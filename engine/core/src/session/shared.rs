@@ -173,7 +173,9 @@ impl Shared {
 
     pub fn context<T>(&self, look: impl FnOnce(&Context) -> T) -> T {
         let mut transcript = lock(&self.transcript);
-        if !transcript.is_folded && let Err(error) = transcript.catch_up() {
+        if !transcript.is_folded
+            && let Err(error) = transcript.catch_up()
+        {
             tracing::warn!(%error, "cannot read the session; its next turn will say so");
         }
         look(&transcript.context)

@@ -82,7 +82,9 @@ impl Turn {
         let (session, scope) = (&self.session, &self.scope);
         let (known, loaded) = session.context(|context| (context.preamble.clone(), context.loaded_tools.clone()));
         let tools_follow_from = Some((self.mode().name.clone(), loaded.len()));
-        if std::mem::replace(&mut lock(&self.progress).tools_follow_from, tools_follow_from.clone()) == tools_follow_from {
+        if std::mem::replace(&mut lock(&self.progress).tools_follow_from, tools_follow_from.clone())
+            == tools_follow_from
+        {
             return Ok(());
         }
         let window = || self.model().map_or(u64::MAX, |model| model.info().context_window);
