@@ -1,0 +1,36 @@
+//! Builds the archive of a release for one platform.
+
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+
+use crate::{root, target_folder};
+
+const PAPERS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "engine/providers/NOTICE"];
+
+/// Writes `tenon-OS-ARCH.tar.gz`, named as the ACP registry names platforms, with the binary at its top.
+pub fn archive() -> Result<()> {
+    let (target, binary) = (target_folder()?, format!("tenon{}", env::consts::EXE_SUFFIX));
+    run(Command::new(env!("CARGO")).args(["build", "--release", "--locked", "--target-dir"]).arg(&target).current_dir(root()))?;
+
+    let name = format!("tenon-{}-{}", env::consts::OS.replace("macos", "darwin"), env::consts::ARCH);
+    let (folder, archive) = (target.join("dist").join(&name), format!("../{name}.tar.gz"));
+    fs::create_dir_all(&folder)?;
+    let sources = PAPERS.map(|paper| root().join(paper)).into_iter().chain([target.join("release").join(binary)]);
+    let mut tar = Command::new("tar");
+    tar.args(["-czf", &archive]).current_dir(&folder);
+    for source in sources {
+        let name = source.file_name().unwrap_or_default();
+        fs::copy(&source, folder.join(name))?;
+        tar.arg(name);
+    }
+    run(&mut tar)?;
+    println!("{}.tar.gz", folder.display());
+    Ok(())
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    ensure!(command.status()?.success(), "{} failed", command.get_program().display());
+    Ok(())
+}
