@@ -12,7 +12,10 @@ const PAPERS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "engine
 /// Writes `tenon-OS-ARCH.tar.gz`, named as the ACP registry names platforms, with the binary at its top.
 pub fn archive() -> Result<()> {
     let (target, binary) = (target_folder()?, format!("tenon{}", env::consts::EXE_SUFFIX));
-    run(Command::new(env!("CARGO")).args(["build", "--release", "--locked", "--target-dir"]).arg(&target).current_dir(root()))?;
+    run(Command::new(env!("CARGO"))
+        .args(["build", "--release", "--locked", "--target-dir"])
+        .arg(&target)
+        .current_dir(root()))?;
 
     let name = format!("tenon-{}-{}", env::consts::OS.replace("macos", "darwin"), env::consts::ARCH);
     let (folder, archive) = (target.join("dist").join(&name), format!("../{name}.tar.gz"));

@@ -18,6 +18,7 @@ use crate::plugin::Shelf;
 use crate::process::Processes;
 use crate::record::Record;
 use crate::sandbox::Survey;
+use crate::undo::Timeline;
 use crate::workspace::{Buffers, Workspace};
 use crate::{Client, Engine, Error, Event, MessageId, SessionId, lock};
 
@@ -198,6 +199,10 @@ impl Shared {
     pub fn fill(&self, context_window: u64) -> Event {
         let (input, session_cost) = self.context(|context| (context.tokens, context.cost));
         Event::Usage { last: Usage { input, ..Usage::default() }, context_window, session_cost }
+    }
+
+    pub fn timeline(&self) -> Result<Timeline, Error> {
+        Ok(Timeline::of(lock(&self.transcript).writer.history()?.records))
     }
 
     pub fn emit(&self, event: Event) {

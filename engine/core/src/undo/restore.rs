@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use super::{FileChange, Form, Store, Timeline, Version};
+use super::{FileChange, Form, Store, Version};
 use crate::record::Record;
 use crate::session::Shared;
 use crate::workspace::{ResolvedPath, lock_for_writing, on_disk};
@@ -29,7 +29,7 @@ struct Span {
 impl Shared {
     /// Returns what to tell the user. The files go first, so that after a crash the same command finishes the job.
     pub async fn travel(&self, direction: Direction) -> Result<String, Error> {
-        let timeline = Timeline::of(self.history()?.records);
+        let timeline = self.timeline()?;
         let (deeds, record, verb, done) = match direction {
             Direction::Undo => (timeline.to_undo(), Record::Undo, "undo", "Undid"),
             Direction::Redo => (timeline.to_redo(), Record::Redo, "redo", "Redid"),
