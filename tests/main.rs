@@ -6,6 +6,7 @@ mod support;
 
 mod cancelling;
 mod commands;
+mod daemon;
 mod durability;
 mod editing;
 mod editor_files;

@@ -24,16 +24,16 @@ pub struct App {
 pub struct SessionArgs {
     /// The model to use; `tenon models` lists them
     #[arg(long, short, value_name = "PROVIDER/MODEL")]
-    model: Option<ModelId>,
+    pub model: Option<ModelId>,
     /// The way of working: code, architect, plan, socratic, challenge, autonomous, orchestrate, duck, or your own
     #[arg(long, value_name = "NAME")]
-    mode: Option<String>,
+    pub mode: Option<String>,
     /// How hard the model thinks, if it has such levels
     #[arg(long, value_name = "LEVEL")]
-    effort: Option<String>,
+    pub effort: Option<String>,
     /// `ask` to approve every edit and command first; `auto` to be asked only about the risky ones
     #[arg(long, value_name = "auto|ask")]
-    approval: Option<Approval>,
+    pub approval: Option<Approval>,
     /// Go on with the latest session in this folder
     #[arg(long = "continue", short, conflicts_with = "session")]
     continues: bool,

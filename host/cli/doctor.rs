@@ -42,6 +42,7 @@ pub async fn run(app: &App) -> ExitCode {
             report.add("config", Ok(format!("{absent}{}", app.home.config().display())));
             report.add("project", project(app));
             report.add("sandbox", sandbox(app, &config).await);
+            report.add("daemon", crate::daemon::check(app).await);
             report.add("credentials", credentials(app, &config));
             for provider in app.providers.all(&config).into_iter().flatten().filter(|p| p.key_source().is_some()) {
                 let checked = app.providers.check(&provider).await;

@@ -4,6 +4,8 @@ mod acp;
 mod app;
 mod chat;
 mod completions;
+#[cfg_attr(not(unix), path = "daemon_absent.rs")]
+mod daemon;
 mod doctor;
 mod login;
 mod models;
@@ -50,6 +52,7 @@ enum Command {
     Logout(login::LogoutArgs),
     Models(models::Args),
     Trust(trust::Args),
+    Daemon(daemon::Args),
     /// Check the set-up, and say how to mend what is wrong
     Doctor,
     Completions(completions::Args),
@@ -91,6 +94,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     let app = App::new()?;
     match cli.command {
         Some(Command::Run(args)) => return run::run(&app, args).await,
+        Some(Command::Daemon(args)) => return daemon::run(&app, args).await,
         Some(Command::Doctor) => return Ok(doctor::run(&app).await),
         Some(Command::Acp(args)) => acp::run(&app, args).await?,
         Some(Command::Sessions(args)) => sessions::run(&app, args)?,

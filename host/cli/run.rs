@@ -10,6 +10,7 @@ use tenon_core::message::Content;
 use tokio::io::AsyncReadExt;
 
 use crate::app::{self, App, SessionArgs};
+use crate::daemon;
 use crate::terminal::{self, Style, Terminal};
 
 const MAX_INPUT_BYTES: u64 = 8 << 20;
@@ -33,6 +34,9 @@ pub struct Args {
     /// Allow whatever would be asked about
     #[arg(long, short)]
     yes: bool,
+    /// Have the daemon carry it out, and start one if none is running
+    #[arg(long)]
+    daemon: bool,
 }
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
@@ -43,19 +47,26 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         return Ok(2.into());
     }
     let terminal = Terminal::new(if args.json { Style::Json } else { Style::Text }, args.yes);
+    if args.daemon {
+        return daemon::delegate(app, Content::join(&content), args.session, &terminal).await.map(exit_code);
+    }
     let session = app.session(args.session, terminal.clone())?;
     let stop = tokio::select! {
         stop = terminal.turn(&session, content) => stop,
         () = app::terminated()? => Stop::Cancelled,
     };
     session.close().await;
-    Ok(ExitCode::from(match stop {
+    Ok(exit_code(stop))
+}
+
+fn exit_code(stop: Stop) -> ExitCode {
+    ExitCode::from(match stop {
         Stop::Done => 0,
         Stop::Failed(_) => 1,
         Stop::OutputLimit | Stop::Budget => 3,
         Stop::Refusal => 4,
         Stop::Cancelled => 130,
-    }))
+    })
 }
 
 async fn piped_input() -> Result<String> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::event::Card;
 use crate::{Event, SessionId};
@@ -34,7 +35,7 @@ pub trait Client: Send + Sync {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Permission {
     /// Titled after the real effect, with its diffs or its command.
     pub card: Card,
@@ -48,7 +49,8 @@ pub struct Permission {
     pub child: Option<SessionId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Consent {
     Allow,
     AllowAlways,
@@ -56,7 +58,7 @@ pub enum Consent {
     NobodyToAsk,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
     /// The call that asks.
     pub card: Card,

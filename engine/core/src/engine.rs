@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OnceCell;
 
 use crate::journal::{Journal, Page, Summary, Writer};
+use crate::model::ModelId;
 use crate::options::Choices;
 use crate::plugin::Plugins;
 use crate::process::Keeper;
@@ -122,6 +123,12 @@ impl Engine {
         let config = Config::load(&self.home)?;
         self.models.open(config.model.as_ref(), &config)?;
         Ok(())
+    }
+
+    /// The model that `name` stands for, with or without its provider, to a session in `cwd`.
+    pub fn resolve_model(&self, name: &str, cwd: &Path) -> Result<ModelId, Error> {
+        let project = Project::read(&self.home, Workspace::open(cwd)?.cwd())?;
+        Ok(self.models.resolve(name, &Config::for_project(&self.home, &project)?)?)
     }
 
     /// Whether commands can be confined, and if not, why. The machine is tried once, when this is first asked.

@@ -26,6 +26,9 @@ pub enum Error {
     Journal { path: PathBuf, cause: String },
     #[error("{0}")]
     Plugin(String),
+    /// What went wrong in another tenon process, in its words.
+    #[error("{0}")]
+    Reported(String),
     #[error("the turn was stopped after {0} minutes: raise turn_minutes under [limits] if it needs longer")]
     Deadline(f64),
     #[error("the turn stopped on a bug in tenon: {0}")]

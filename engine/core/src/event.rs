@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::message::Content;
@@ -11,7 +11,7 @@ use crate::model::Usage;
 use crate::options::Selector;
 use crate::{CallId, Error, MessageId, SessionId};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// The prompt is in the journal.
@@ -107,7 +107,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SlashCommand {
     /// Without the slash.
     pub name: String,
@@ -143,14 +143,14 @@ impl std::fmt::Display for PlanEntry {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Info,
     Warning,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "reason", content = "message", rename_all = "snake_case")]
 pub enum Stop {
     Done,
@@ -160,12 +160,16 @@ pub enum Stop {
     /// A budget of the turn ran out; a notice has said which.
     Budget,
     Refusal,
-    #[serde(serialize_with = "as_message")]
+    #[serde(serialize_with = "as_message", deserialize_with = "from_message")]
     Failed(Arc<Error>),
 }
 
 fn as_message<S: Serializer>(error: &Arc<Error>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(error)
+}
+
+fn from_message<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Error>, D::Error> {
+    String::deserialize(deserializer).map(|message| Arc::new(Error::Reported(message)))
 }
 
 impl<E: Into<Error>> From<E> for Stop {

@@ -210,6 +210,9 @@ pub trait Models: Send + Sync {
     /// Opens `id`, or without one a good default among the providers that have a key.
     fn open(&self, id: Option<&ModelId>, config: &Config) -> Result<Arc<dyn Model>, ModelError>;
 
+    /// The model that `name` stands for, with or without its provider.
+    fn resolve(&self, name: &str, config: &Config) -> Result<ModelId, ModelError>;
+
     /// A short list of models that are ready to use, for a picker.
     fn choices(&self, config: &Config) -> Vec<ModelId>;
 

@@ -142,7 +142,7 @@ pub enum OptionId {
     Approval,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Selector {
     pub id: OptionId,
     pub current: String,
@@ -159,7 +159,7 @@ impl Selector {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     pub value: String,
     pub name: String,

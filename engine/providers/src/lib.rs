@@ -127,6 +127,26 @@ impl Models for Providers {
         Ok(Arc::new(Remote { endpoint, profile: self.catalog.describe(id, config), local }))
     }
 
+    fn resolve(&self, name: &str, config: &Config) -> Result<ModelId, ModelError> {
+        let (name, id) = (name.trim(), name.parse::<ModelId>().ok());
+        if let Some(id) = id.clone().filter(|id| provider_ids(config).any(|known| known == id.provider)) {
+            return Ok(id);
+        }
+        let mut providers = self.all(config)?;
+        let is_default = |provider: &Provider| config.model.as_ref().is_some_and(|id| id.provider == provider.id);
+        providers.sort_by_key(|provider| (!is_default(provider), !provider.is_ready()));
+        let known = providers.iter().flat_map(|provider| self.known_models(provider, config)).map(|info| info.id);
+        // With a slash in it, the provider may be misspelt, which opening it will say.
+        known.clone().find(|id| id.name == name).or(id).ok_or_else(|| {
+            let names: Vec<_> = known.map(|id| id.name).collect();
+            let nearest = text::nearest(name, names.iter().map(String::as_str));
+            let guess = nearest.map(|nearest| format!(" Did you mean \"{nearest}\"?")).unwrap_or_default();
+            let name = text::one_line(name, 80);
+            let advice = "Write provider/model, or see `tenon models`.";
+            ModelError::new(Fault::Rejected, format!("The catalog has no model \"{name}\".{guess} {advice}"))
+        })
+    }
+
     fn choices(&self, config: &Config) -> Vec<ModelId> {
         let ready = self.all(config).unwrap_or_default().into_iter().filter(Provider::is_ready);
         let offered =

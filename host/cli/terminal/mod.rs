@@ -43,13 +43,17 @@ impl Terminal {
         })
     }
 
+    pub async fn interrupted(&self) {
+        tokio::select! { Ok(()) = tokio::signal::ctrl_c() => {}, () = self.interrupt.notified() => {} }
+    }
+
     /// Runs one turn to its end. Ctrl-C cancels it.
     pub async fn turn(&self, session: &Session, content: Vec<Content>) -> Stop {
         let (sender, ended) = oneshot::channel();
         *lock(&self.turn_end) = Some(sender);
         let cancel_on_request = async {
             loop {
-                tokio::select! { Ok(()) = tokio::signal::ctrl_c() => {}, () = self.interrupt.notified() => {} }
+                self.interrupted().await;
                 session.cancel().await;
             }
         };

@@ -50,6 +50,8 @@ impl Keeper {
     pub(super) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.arg(Self::ARGUMENT);
+        #[cfg(unix)]
+        super::open_files::hand_down(&mut command);
         command
     }
 
@@ -164,6 +166,7 @@ mod family {
 
     pub fn found() -> io::Result<()> {
         rustix::process::setsid()?;
+        crate::process::open_files::restore();
         // Orphans come to us, even those that left the group.
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;

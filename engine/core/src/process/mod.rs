@@ -2,6 +2,8 @@
 
 mod capture;
 mod keeper;
+#[cfg(unix)]
+mod open_files;
 mod shell;
 
 use std::collections::HashMap;
@@ -21,6 +23,8 @@ use self::capture::Capture;
 pub use self::capture::Output;
 pub use self::keeper::Keeper;
 use self::keeper::Orders;
+#[cfg(unix)]
+pub use self::open_files::raise_open_file_limit;
 pub(crate) use self::shell::shell;
 use crate::model::Secrets;
 use crate::sandbox::Confinement;

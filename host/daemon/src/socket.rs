@@ -1,0 +1,89 @@
+//! The socket in the home, and the lock that lets one daemon at a time own it.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tenon_core::Home;
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::Error;
+
+pub struct Socket {
+    home: PathBuf,
+    path: PathBuf,
+}
+
+impl Socket {
+    pub fn of(home: &Home) -> Result<Self, Error> {
+        let path = home.path().join("daemon.sock");
+        match SocketAddr::from_pathname(&path) {
+            Ok(_) => Ok(Self { home: home.path().into(), path }),
+            Err(_) => Err(Error::PathTooLong(path)),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// `None` if no daemon listens.
+    pub async fn connect(&self) -> Result<Option<UnixStream>, Error> {
+        match UnixStream::connect(&self.path).await {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => Ok(None),
+            outcome => outcome.map(Some).map_err(Error::at(&self.path)),
+        }
+    }
+
+    /// Whether a daemon lives, though it may not listen yet, or any more.
+    pub fn is_owned(&self) -> bool {
+        matches!(self.lock(), Err(Error::AlreadyRunning(_)))
+    }
+
+    /// The system unlocks the file however the process ends.
+    pub(crate) fn lock(&self) -> Result<File, Error> {
+        let path = self.home.join("daemon.lock");
+        let file = Home::create_private(&self.home).and_then(|()| File::create(&path)).map_err(Error::at(&path))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(Error::AlreadyRunning(self.home.clone())),
+            Err(TryLockError::Error(cause)) => Err(Error::File { path, cause }),
+        }
+    }
+
+    /// For the holder of the lock, to whom any socket that is already there is stale.
+    pub(crate) fn listen(self) -> Result<Listener, Error> {
+        let _ = fs::remove_file(&self.path);
+        let socket = UnixListener::bind(&self.path).map_err(Error::at(&self.path))?;
+        fs::set_permissions(&self.path, Permissions::from_mode(0o600)).map_err(Error::at(&self.path))?;
+        Ok(Listener { socket, path: self.path })
+    }
+}
+
+/// Removes the socket when it is dropped.
+pub(crate) struct Listener {
+    socket: UnixListener,
+    path: PathBuf,
+}
+
+impl Listener {
+    pub async fn accept(&self) -> UnixStream {
+        loop {
+            match self.socket.accept().await {
+                Ok((stream, _)) => return stream,
+                // As a rule, too many files are open, which passes as turns end.
+                Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
