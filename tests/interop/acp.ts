@@ -1,4 +1,5 @@
-// The official TypeScript SDK drives tenon on ACP v1 and v2. A test also fails if any frame breaks the SDK's schema.
+// The official TypeScript SDK drives tenon on ACP v1 and v2. A test also fails if any frame breaks the SDK's schema,
+// which covers SCHEMA-001, SCHEMA-002 and ENUM-201 of the conformance kit.
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
@@ -28,7 +29,7 @@ for (const version of [1, 2] as const) {
   const interrupted = version === 1 ? "failed" : "cancelled";
 
   /** A new session in a project whose only file, notes.txt, says "old". */
-  async function setUp(t: TestContext) {
+  async function setUp(t: TestContext, isCapable = false) {
     const cwd = mkdtempSync(join(root, "project-"));
     const notes = join(cwd, "notes.txt");
     writeFileSync(notes, "old\n");
@@ -47,10 +48,10 @@ for (const version of [1, 2] as const) {
     }
     async function restart() {
       await quit();
-      return connect((agent = new Agent(schema, env)));
+      return connect((agent = new Agent(schema, env)), isCapable);
     }
     t.after(() => quit().finally(() => model.stop()));
-    const editor = await connect(agent);
+    const editor = await connect(agent, isCapable);
     return { cwd, notes, model, editor, panel: editor.panel, restart, sessionId: await editor.newSession(cwd) };
   }
 
@@ -152,6 +153,40 @@ for (const version of [1, 2] as const) {
       assert.deepEqual(panel.questions, []);
       assert.equal(readFileSync(notes, "utf8"), "new\n");
     });
+
+    for (const isCapable of [false, true]) {
+      test(`plans, questions, sub-agents, compaction, fork and delete: ${isCapable ? "a capable" : "a plain"} editor`, async (t) => {
+        const { cwd, model, editor, panel, restart, sessionId } = await setUp(t, isCapable);
+        const entries = ["completed", "in_progress", "cancelled"].map((status) => ({ content: "Look", status }));
+        model.play(fail(503, "overloaded"), call("plan", { entries }));
+        model.play(call("ask", { question: "Indent with?", options: ["Tabs", "Spaces"] }));
+        model.play(
+          call("task", { prompt: "Edit the notes." }),
+          call("edit", edit),
+          call("bash", { command: "cat notes.txt" }),
+        );
+        model.play(quoteResult, quoteResult, say("The gist."));
+        assert.equal(await editor.prompt("Go."), "end_turn");
+        assert.match(JSON.stringify(model.requests[3]?.messages.at(-1)), /Tabs/);
+        assert.match(panel.said("agent").at(-1) ?? "", /said: new/);
+        assert.equal(await editor.prompt("/compact"), "end_turn");
+        await editor.setOption("mode", "architect");
+
+        const later = await restart();
+        await later.restore(sessionId, cwd);
+        for (const kind of ["plan_update", "subagent_update", "session_message", "compaction_update"]) {
+          const expected = isCapable || version === 2;
+          assert.deepEqual([panel.kinds.has(kind), later.panel.kinds.has(kind)], [expected, expected], kind);
+        }
+        const fork = await later.fork(cwd);
+        model.play(say("Forked."));
+        assert.equal(await later.prompt("Where were we?"), "end_turn");
+        assert.match(JSON.stringify(model.requests.at(-1)), /The gist\./);
+        assert.deepEqual(await later.listSessions(cwd), [fork, sessionId]);
+        await later.deleteSession();
+        assert.deepEqual(await later.listSessions(cwd), [sessionId]);
+      });
+    }
 
     test("a new process lists the session, replays it and carries on", async (t) => {
       const { cwd, model, editor, panel, restart, sessionId } = await setUp(t);

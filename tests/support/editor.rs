@@ -135,7 +135,9 @@ impl Editor {
     }
 
     pub fn end(&mut self, (id, from): (u64, usize)) -> Turn {
-        let is_idle = |frame: &Value| frame["params"]["update"]["state"] == "idle";
+        let session = json!(self.session);
+        let is_idle =
+            |frame: &Value| frame["params"]["update"]["state"] == "idle" && frame["params"]["sessionId"] == session;
         if self.response(id).is_ok() && self.is_v2 && !self.frames[from..].iter().any(is_idle) {
             self.until(is_idle);
         }
@@ -151,13 +153,13 @@ impl Editor {
         self.response(id)
     }
 
-    fn send_request(&mut self, method: &str, params: Value) -> u64 {
+    pub fn send_request(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
         self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
         self.last_id
     }
 
-    fn response(&mut self, id: u64) -> Result<Value, Value> {
+    pub fn response(&mut self, id: u64) -> Result<Value, Value> {
         let answers = |frame: &Value| frame["id"] == id && frame["method"].is_null();
         let frame = self.frames.iter().find(|frame| answers(frame)).cloned().unwrap_or_else(|| self.until(answers));
         frame.get("result").cloned().ok_or_else(|| frame["error"].clone())

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tenon_core::model::Fault;
@@ -18,6 +19,8 @@ use crate::rpc::{Outcome, Peer, RpcError};
 use crate::{content, options};
 
 const MAX_KEY_CHARS: usize = 255;
+/// Zed drops the commands that come while it still builds a thread's view, which on a busy machine takes this long.
+const ZED_SETTLES: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Sessions {
     pub terms: Terms,
@@ -74,7 +77,9 @@ impl Sessions {
 
     pub fn list(&self, ListParams { cwd, cursor }: ListParams) -> Outcome {
         let page = self.engine.list(cwd.as_deref(), cursor.as_deref())?;
-        let sessions = page.sessions.iter().map(|summary| {
+        // Zed opens a session for each empty thread, and would list it as "New Thread".
+        let sessions = page.sessions.iter().filter(|summary| summary.title.is_some() || !self.terms.is_zed);
+        let sessions = sessions.map(|summary| {
             // An editor that filters by a path through a link knows its folder by that path.
             let cwd = cwd.as_ref().map_or(summary.cwd.as_str().into(), |cwd| cwd.to_string_lossy());
             json!({"sessionId": summary.id, "cwd": cwd, "title": summary.title, "updatedAt": summary.updated})
@@ -216,6 +221,9 @@ impl Sessions {
     fn set_up(&self, session: &Session, opening: &Opening) -> Result<Value, Error> {
         if let Some(instructions) = opening.instructions() {
             session.set_instructions(Some(instructions))?;
+        }
+        if self.terms.is_zed {
+            session.repeat_commands(ZED_SETTLES);
         }
         let (selectors, version) = (session.selectors()?, self.terms.version);
         let mut result = json!({"configOptions": options::describe(&selectors, version)});

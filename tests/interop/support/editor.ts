@@ -16,6 +16,9 @@ export interface Editor {
   setOption(id: string, value: string): Promise<Record<string, unknown>>;
   listSessions(cwd: string): Promise<string[]>;
   closeSession(): Promise<void>;
+  /** Forks the session, and goes on in the fork. */
+  fork(cwd: string): Promise<string>;
+  deleteSession(): Promise<void>;
 }
 
 export type Speaker = "user" | "agent" | "thought";
@@ -33,6 +36,8 @@ export class Panel {
   readonly tools = new Map<string, Tool>();
   /** What each permission request showed. */
   readonly questions: string[] = [];
+  /** The kinds of update that have come. */
+  readonly kinds = new Set<string>();
   /** How the user answers them. */
   answer: "allow_once" | "reject_once" | "silence" = "allow_once";
 

@@ -5,7 +5,15 @@ import * as acp from "@agentclientprotocol/sdk";
 import type { Agent } from "./agent.ts";
 import { type Editor, Panel } from "./editor.ts";
 
-export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
+const optional: acp.ClientCapabilities = {
+  plan: {},
+  subagents: {},
+  session: { notices: {}, compaction: {} },
+  elicitation: { form: {} },
+  _meta: { terminal_output: true },
+};
+
+export async function connect({ stdin, stdout }: Agent, isCapable = false): Promise<Editor> {
   const panel = new Panel();
   const { agent } = acp
     .client()
@@ -15,10 +23,15 @@ export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
     )
     .onRequest("fs/read_text_file", async ({ params }) => ({ content: await readFile(params.path, "utf8") }))
     .onRequest("fs/write_text_file", ({ params }) => writeFile(params.path, params.content))
+    .onRequest("elicitation/create", () => ({ action: "accept", content: { answer: "Tabs" } }))
     .connect(acp.ndJsonStream(stdin, stdout));
   await agent.request("initialize", {
     protocolVersion: acp.PROTOCOL_VERSION,
-    clientCapabilities: { fs: { readTextFile: true, writeTextFile: true }, auth: { terminal: true } },
+    clientCapabilities: {
+      fs: { readTextFile: true, writeTextFile: true },
+      auth: { terminal: true },
+      ...(isCapable && optional),
+    },
   });
 
   let sessionId = "";
@@ -43,6 +56,11 @@ export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
       return Object.fromEntries(configOptions.map((option) => [option.id, option.currentValue]));
     },
     listSessions: async (cwd) => (await agent.request("session/list", { cwd })).sessions.map((one) => one.sessionId),
+    async fork(cwd) {
+      ({ sessionId } = await agent.request("session/fork", { sessionId, cwd, mcpServers: [] }));
+      return sessionId;
+    },
+    deleteSession: async () => void (await agent.request("session/delete", { sessionId })),
     closeSession: async () => void (await agent.request("session/close", { sessionId })),
   };
 }
@@ -50,6 +68,7 @@ export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
 const speakers = { user_message_chunk: "user", agent_message_chunk: "agent", agent_thought_chunk: "thought" } as const;
 
 function show(panel: Panel, update: acp.SessionUpdate): void {
+  panel.kinds.add(update.sessionUpdate);
   switch (update.sessionUpdate) {
     case "user_message_chunk":
     case "agent_message_chunk":

@@ -6,20 +6,21 @@ import { type Editor, Panel, until } from "./editor.ts";
 
 const { ContentBlock, RequestPermissionSubject, SessionUpdate, ToolCallContent } = acp;
 
-export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
+export async function connect({ stdin, stdout }: Agent, isCapable = false): Promise<Editor> {
   const view = new View();
+  let sessionId = "";
   const { agent } = acp
     .client()
-    .onNotification("session/update", ({ params }) => view.show(params.update))
+    .onNotification("session/update", ({ params }) => view.show(params.update, params.sessionId === sessionId))
     .onRequest("session/request_permission", ({ params }) => view.panel.ask(view.subject(params), params.options))
+    .onRequest("elicitation/create", () => ({ action: "accept", content: { answer: "Tabs" } }))
     .connect(acp.ndJsonStream(stdin, stdout));
   await agent.request("initialize", {
     protocolVersion: acp.PROTOCOL_VERSION,
     info: { name: "interop", version: "0" },
-    capabilities: { auth: { terminal: {} } },
+    capabilities: { auth: { terminal: {} }, ...(isCapable && { elicitation: { form: {} } }) },
   });
 
-  let sessionId = "";
   return {
     panel: view.panel,
     async newSession(cwd) {
@@ -42,6 +43,11 @@ export async function connect({ stdin, stdout }: Agent): Promise<Editor> {
       return Object.fromEntries(result.configOptions.map((option) => [option.configId, option.currentValue]));
     },
     listSessions: async (cwd) => (await agent.request("session/list", { cwd })).sessions.map((one) => one.sessionId),
+    async fork(cwd) {
+      ({ sessionId } = await agent.request("session/fork", { sessionId, cwd }));
+      return sessionId;
+    },
+    deleteSession: async () => void (await agent.request("session/delete", { sessionId })),
     closeSession: async () => void (await agent.request("session/close", { sessionId })),
   };
 }
@@ -53,8 +59,9 @@ class View {
   #terminals = new Map<string, string>();
   #contents = new Map<string, acp.ToolCallContent[]>();
 
-  show(update: acp.SessionUpdate): void {
+  show(update: acp.SessionUpdate, isOwn: boolean): void {
     const { panel } = this;
+    panel.kinds.add(update.sessionUpdate);
     if (SessionUpdate.isUserMessage(update)) {
       panel.message(update.messageId, "user").text = text(update.content);
     } else if (SessionUpdate.isAgentMessage(update)) {
@@ -71,7 +78,7 @@ class View {
     } else if (SessionUpdate.isTerminalOutputChunk(update)) {
       const earlier = this.#terminals.get(update.terminalId) ?? "";
       this.#terminals.set(update.terminalId, earlier + Buffer.from(update.data, "base64").toString());
-    } else if (SessionUpdate.isStateUpdate(update) && acp.StateUpdate.isIdle(update)) {
+    } else if (isOwn && SessionUpdate.isStateUpdate(update) && acp.StateUpdate.isIdle(update)) {
       this.stop = acp.IdleStateUpdate.isError(update) ? `error: ${update.error?.message}` : (update.stopReason ?? "");
     }
     // A terminal grows without any update to the tool call that shows it.

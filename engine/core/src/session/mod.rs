@@ -8,6 +8,7 @@ mod trust;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -136,6 +137,11 @@ impl Session {
     /// Emits the commands shortly, and from then on them and the modes whenever their files change.
     pub fn keep_announcing(&self) {
         tokio::spawn(self.shared.closed.clone().run_until_cancelled_owned(self.shared.clone().keep_announcing()));
+    }
+
+    /// Emits the commands once more after `delay`, for a client that may have missed them.
+    pub fn repeat_commands(&self, delay: Duration) {
+        tokio::spawn(self.shared.closed.clone().run_until_cancelled_owned(self.shared.clone().repeat_commands(delay)));
     }
 
     pub(crate) fn choose(&self, choices: Choices) -> Result<(), Error> {

@@ -85,6 +85,13 @@ impl Shared {
         }
     }
 
+    pub(super) async fn repeat_commands(self: Arc<Self>, delay: Duration) {
+        tokio::time::sleep(delay).await;
+        if let Some(commands) = lock(&self.announced).commands.clone() {
+            self.emit(Event::Commands { commands });
+        }
+    }
+
     pub(super) async fn keep_announcing(self: Arc<Self>) {
         tokio::time::sleep(FIRST_ANNOUNCEMENT).await;
         loop {
