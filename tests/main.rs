@@ -14,6 +14,7 @@ mod editing;
 mod editor_files;
 mod editor_setup;
 mod invariants;
+mod mcp;
 mod plugin_limits;
 mod prompting;
 mod protocol;

@@ -8,6 +8,7 @@ use tenon_core::options::{Approval, Choices, OptionId};
 use tenon_core::process::Keeper;
 use tenon_core::project::Project;
 use tenon_core::{Client, Config, Engine, Home, Parts, Session, SessionId, Setup};
+use tenon_mcp::McpClient;
 use tenon_providers::Providers;
 use tenon_wasm::Library;
 use tenon_web::Fetcher;
@@ -17,6 +18,7 @@ use crate::sessions;
 pub struct App {
     pub home: Home,
     pub providers: Arc<Providers>,
+    pub mcp: Arc<McpClient>,
     pub engine: Arc<Engine>,
 }
 
@@ -54,14 +56,17 @@ impl App {
         let home = Home::locate()?;
         let providers = Arc::new(Providers::new(home.clone()));
         let plugins = Arc::new(Library::new(home.clone()));
+        let keeper = Keeper::this_program()?;
+        let mcp = Arc::new(McpClient::new(home.clone(), keeper.clone()));
         let engine = Engine::new(Parts {
             home: home.clone(),
             models: providers.clone(),
             plugins,
+            mcp: mcp.clone(),
             web: Arc::new(Fetcher::default()),
-            keeper: Keeper::this_program()?,
+            keeper,
         });
-        Ok(Self { home, providers, engine })
+        Ok(Self { home, providers, mcp, engine })
     }
 
     /// The project in the current folder.
@@ -97,6 +102,7 @@ impl App {
         if let Some(effort) = args.effort {
             session.set_option(OptionId::Effort, &effort).context("--effort")?;
         }
+        session.connect(Default::default())?;
         Ok(session)
     }
 

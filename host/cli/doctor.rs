@@ -43,6 +43,12 @@ pub async fn run(app: &App) -> ExitCode {
             report.add("project", project(app));
             report.add("sandbox", sandbox(app, &config).await);
             report.add("daemon", crate::daemon::check(app).await);
+            for server in crate::mcp::check(app).await.unwrap_or_default() {
+                report.add(
+                    "mcp",
+                    if server.is_ready { Ok(server.summary) } else { Err(anyhow::anyhow!(server.summary)) },
+                );
+            }
             report.add("credentials", credentials(app, &config));
             for provider in app.providers.all(&config).into_iter().flatten().filter(|p| p.key_source().is_some()) {
                 let checked = app.providers.check(&provider).await;

@@ -8,6 +8,7 @@ mod completions;
 mod daemon;
 mod doctor;
 mod login;
+mod mcp;
 mod models;
 mod run;
 mod sessions;
@@ -50,6 +51,7 @@ enum Command {
     Sessions(sessions::Args),
     Login(login::Args),
     Logout(login::LogoutArgs),
+    Mcp(mcp::Args),
     Models(models::Args),
     Trust(trust::Args),
     Daemon(daemon::Args),
@@ -95,6 +97,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Some(Command::Run(args)) => return run::run(&app, args).await,
         Some(Command::Daemon(args)) => return daemon::run(&app, args).await,
+        Some(Command::Mcp(args)) => return mcp::run(&app, args).await,
         Some(Command::Doctor) => return Ok(doctor::run(&app).await),
         Some(Command::Acp(args)) => acp::run(&app, args).await?,
         Some(Command::Sessions(args)) => sessions::run(&app, args)?,

@@ -17,6 +17,7 @@ pub struct Request {
     pub headers: HashMap<String, String>,
     /// Null unless it is JSON.
     pub body: Value,
+    pub text: String,
 }
 
 impl Request {
@@ -98,7 +99,13 @@ fn receive(stream: &TcpStream) -> io::Result<Request> {
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
     let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-    Ok(Request { method, path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    Ok(Request {
+        method,
+        path,
+        headers,
+        text: String::from_utf8_lossy(&body).into(),
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
 }
 
 fn send(mut stream: TcpStream, Response { status, headers, body, falls_silent }: Response) -> io::Result<()> {

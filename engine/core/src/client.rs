@@ -4,6 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::event::Card;
 use crate::{Event, SessionId};
@@ -21,6 +22,11 @@ pub trait Client: Send + Sync {
 
     /// Puts a question to the user. Dropping the future withdraws it.
     async fn ask(&self, _question: Question) -> Answer {
+        Answer::Unasked
+    }
+
+    /// Shows a form whose fields `schema` describes. Without forms, they are [`ask`](Self::ask)ed for one by one.
+    async fn fill_in(&self, _question: Question, _schema: &Value) -> Answer<Map<String, Value>> {
         Answer::Unasked
     }
 
@@ -69,8 +75,8 @@ pub struct Question {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Given(String),
+pub enum Answer<T = String> {
+    Given(T),
     Declined,
     /// The client has no way to put such a question.
     Unasked,

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::OnceCell;
 
 use crate::journal::{Journal, Page, Summary, Writer};
+use crate::mcp::Connector;
 use crate::model::ModelId;
 use crate::options::Choices;
 use crate::plugin::Plugins;
@@ -21,6 +22,7 @@ pub struct Engine {
     pub(crate) home: Home,
     pub(crate) models: Arc<dyn Models>,
     pub(crate) plugins: Arc<dyn Plugins>,
+    pub(crate) mcp: Arc<dyn Connector>,
     pub(crate) web: Arc<dyn Web>,
     pub(crate) keeper: Keeper,
     pub(crate) watcher: Watcher,
@@ -34,6 +36,7 @@ pub struct Parts {
     pub home: Home,
     pub models: Arc<dyn Models>,
     pub plugins: Arc<dyn Plugins>,
+    pub mcp: Arc<dyn Connector>,
     pub web: Arc<dyn Web>,
     pub keeper: Keeper,
 }
@@ -59,11 +62,12 @@ impl Setup {
 
 impl Engine {
     /// Touches nothing yet, so that a broken home fails a request and not the process.
-    pub fn new(Parts { home, models, plugins, web, keeper }: Parts) -> Arc<Self> {
+    pub fn new(Parts { home, models, plugins, mcp, web, keeper }: Parts) -> Arc<Self> {
         Arc::new(Self {
             home,
             models,
             plugins,
+            mcp,
             web,
             keeper,
             watcher: Watcher::new(),

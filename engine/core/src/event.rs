@@ -200,7 +200,7 @@ pub struct Card {
 
 impl Card {
     /// For work that the model did not ask for.
-    pub(crate) fn unprompted(name: &str, title: String) -> Self {
+    pub fn unprompted(name: &str, title: String) -> Self {
         Self {
             id: CallId::random(),
             name: name.into(),

@@ -33,10 +33,13 @@ pub(crate) fn topics(session: &Shared, registry: &Registry) -> Vec<Topic> {
         list("Skills; load one when a task matches it:", skills.collect()),
         list("Agents that you can delegate to:", agents.collect()),
     ];
-    vec![
+    let mut topics = vec![
         Topic { name: "workspace and instructions", text: surroundings(session) + &editor },
         Topic { name: "skills and agents", text: offers.concat() },
-    ]
+    ];
+    let servers = Topic { name: "instructions of MCP servers", text: session.family.servers.instructions() };
+    topics.extend(Some(servers).filter(|topic| !topic.text.is_empty()));
+    topics
 }
 
 /// Where the agent works, and the instructions that apply there, the most specific last.

@@ -13,6 +13,9 @@ const SHAPE: &str =
 #[serde(default, deny_unknown_fields)]
 pub struct Credentials {
     providers: BTreeMap<String, Entry>,
+    /// The tokens of MCP servers, which their client looks after.
+    #[serde(rename = "mcp")]
+    _mcp: serde::de::IgnoredAny,
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tenon_core::client::{Answer, Consent, Permission, Question};
 use tenon_core::{Client, Event, SessionId, lock};
 
@@ -97,6 +97,17 @@ impl Client for Editor {
         params["options"] = questions::options(&question);
         let answer = self.request("session/request_permission", &session, params).await;
         answer.map_or(Answer::Unasked, |answer| questions::chosen(&question, &answer))
+    }
+
+    async fn fill_in(&self, question: Question, schema: &Value) -> Answer<Map<String, Value>> {
+        if !self.terms.forms {
+            return Answer::Unasked;
+        }
+        let mut form = questions::form(&question);
+        form["requestedSchema"] = schema.clone();
+        let session = lock(&self.feed).asker(question.child.as_ref(), &question.card.id);
+        let answer = self.request("elicitation/create", &session, form).await;
+        answer.map_or(Answer::Unasked, |answer| crate::mcp::filled_in(&answer))
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {

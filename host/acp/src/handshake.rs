@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::mcp;
 use crate::rpc::RpcError;
 
 const KEY_METHOD: &str = "key";
@@ -73,6 +74,7 @@ impl Terms {
                 "agentCapabilities": {
                     "loadSession": true,
                     "promptCapabilities": {"image": true, "embeddedContext": true},
+                    "mcpCapabilities": mcp::capabilities(self.version),
                     "sessionCapabilities": {
                         "list": {}, "resume": {}, "close": {}, "delete": {}, "fork": {},
                         "additionalDirectories": {}, "systemPrompt": {},
@@ -87,6 +89,7 @@ impl Terms {
                 "info": info,
                 "capabilities": {"session": {
                     "prompt": {"image": {}, "embeddedContext": {}},
+                    "mcp": mcp::capabilities(self.version),
                     "delete": {}, "fork": {}, "additionalDirectories": {}, "systemPrompt": {},
                 }},
                 "authMethods": self.auth_methods(),

@@ -6,6 +6,7 @@ mod connection;
 mod content;
 mod editor;
 mod handshake;
+mod mcp;
 mod mention;
 mod options;
 mod params;

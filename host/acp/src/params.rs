@@ -15,6 +15,7 @@ use crate::content::Block;
 pub(crate) struct Opening {
     pub cwd: PathBuf,
     additional_directories: Option<Vec<PathBuf>>,
+    pub mcp_servers: Option<Vec<Value>>,
     system_prompt: Option<SystemPrompt>,
 }
 

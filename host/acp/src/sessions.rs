@@ -16,7 +16,7 @@ use crate::params::{
     CallParams, ForkParams, ListParams, Opening, OptionParams, PromptParams, ReplayFrom, RestoreParams, SessionParams,
 };
 use crate::rpc::{Outcome, Peer, RpcError};
-use crate::{content, options};
+use crate::{content, mcp, options};
 
 const MAX_KEY_CHARS: usize = 255;
 /// Zed drops the commands that come while it still builds a thread's view, which on a busy machine takes this long.
@@ -56,7 +56,7 @@ impl Sessions {
     }
 
     pub async fn resume(&mut self, RestoreParams { session_id: id, replay_from, opening }: RestoreParams) -> Outcome {
-        let roots = opening.roots();
+        let (roots, servers) = (opening.roots(), mcp::servers(&opening, self.terms.version)?);
         // A request that is refused must leave an open session as it is.
         roots.iter().try_for_each(|root| workspace::check(root))?;
         if self.open.get(&id).is_none_or(|open| open.roots != roots) {
@@ -66,6 +66,7 @@ impl Sessions {
         let Open { session, editor, .. } = self.get(&id)?;
         let (summary, usage) = (self.engine.summary(&id)?, session.usage());
         let result = self.set_up(session, &opening)?;
+        session.connect(servers)?;
         // Holding the feed keeps a running turn's updates out of the replay.
         let mut feed = lock(&editor.feed);
         if replay_from.is_some() {
@@ -195,9 +196,10 @@ impl Sessions {
         opening: &Opening,
         open: impl FnOnce(&Arc<Engine>, Setup) -> Result<Session, Error>,
     ) -> Outcome {
-        let id = SessionId::random();
+        let (id, servers) = (SessionId::random(), mcp::servers(opening, self.terms.version)?);
         self.start(id.clone(), opening, open)?;
         let mut result = self.set_up(&self.get(&id)?.session, opening)?;
+        self.get(&id)?.session.connect(servers)?;
         result["sessionId"] = json!(id);
         Ok(result)
     }

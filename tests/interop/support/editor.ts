@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
+import type { McpServer } from "@agentclientprotocol/sdk";
 
 export interface Editor {
   readonly panel: Panel;
   /** Resolves to the id of the session, which the other methods then act on. */
-  newSession(cwd: string): Promise<string>;
+  newSession(cwd: string, servers?: McpServer[]): Promise<string>;
   /** Opens an earlier session and has its history replayed. */
   restore(sessionId: string, cwd: string): Promise<void>;
   /** Resolves when the turn is over, to its stop reason or to `error: MESSAGE`. */

@@ -37,8 +37,8 @@ export async function connect({ stdin, stdout }: Agent, isCapable = false): Prom
   let sessionId = "";
   return {
     panel,
-    async newSession(cwd) {
-      ({ sessionId } = await agent.request("session/new", { cwd, mcpServers: [] }));
+    async newSession(cwd, mcpServers = []) {
+      ({ sessionId } = await agent.request("session/new", { cwd, mcpServers }));
       return sessionId;
     },
     async restore(id, cwd) {

@@ -23,8 +23,9 @@ export async function connect({ stdin, stdout }: Agent, isCapable = false): Prom
 
   return {
     panel: view.panel,
-    async newSession(cwd) {
-      ({ sessionId } = await agent.request("session/new", { cwd }));
+    async newSession(cwd, servers) {
+      const mcpServers = servers?.map((server) => ({ type: "stdio", ...server }) as acp.McpServer);
+      ({ sessionId } = await agent.request("session/new", { cwd, mcpServers }));
       return sessionId;
     },
     async restore(id, cwd) {

@@ -1,6 +1,6 @@
 //! What a plugin can show the user and ask of them. None of it needs a grant, since none of it acts by itself.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Call;
 use crate::client::{Answer, Question};
@@ -8,7 +8,7 @@ use crate::event::{Card, PlanEntry, Severity, ToolKind};
 use crate::message::Content;
 use crate::options::OptionId;
 use crate::record::Record;
-use crate::{EffectError, Event, lock, text};
+use crate::{EffectError, Event, lock, mcp, text};
 
 const MAX_OPTIONS: usize = 16;
 
@@ -55,6 +55,20 @@ impl Call {
         self.count_write(message.len())?;
         self.session().notice(Severity::Info, format!("{}: {}", self.plugin.name(), text::one_line(message, 2_000)));
         Ok(())
+    }
+
+    /// Puts an MCP server's form to the user.
+    pub async fn fill_in(&self, text: String, schema: &Value) -> Answer<Map<String, Value>> {
+        let session = self.session();
+        let _only_question = session.family.asking.lock().await;
+        let question = Question { card: self.shown_card(), text, options: vec![], child: None };
+        let answer = session.awaiting_user(mcp::fill_in(&*session.client, question.clone(), schema)).await;
+        if answer == Answer::Unasked {
+            let text = format!("A form could not be shown to you: {}", text::one_line(&question.text, 500));
+            session.notice(Severity::Warning, &text);
+            lock(&self.trail).notes.push("The server asked the user a question that could not be put to them.".into());
+        }
+        answer
     }
 
     /// Where the client cannot put the question, the turn ends with it, for the user's next message to answer.

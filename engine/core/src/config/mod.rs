@@ -12,6 +12,7 @@ use url::Url;
 
 pub use self::file::{ConfigError, edit, provider_table, read, read_secret, set};
 use crate::gate::Rules;
+use crate::mcp::ServerConfig;
 use crate::model::{ModelId, Price};
 use crate::options::Approval;
 use crate::project::Project;
@@ -31,6 +32,7 @@ pub struct Config {
     pub limits: Limits,
     pub models: BTreeMap<ModelId, ModelConfig>,
     pub providers: BTreeMap<String, ProviderConfig>,
+    pub mcp: BTreeMap<String, ServerConfig>,
     /// Each plugin's own settings.
     pub plugins: BTreeMap<String, toml::Table>,
     pub permissions: Rules,

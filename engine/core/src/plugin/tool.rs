@@ -46,6 +46,11 @@ impl ToolSpec {
         Self { name, description, schema, ..Self::default() }
     }
 
+    /// Why arguments cannot be checked against the schema, if they cannot.
+    pub fn schema_fault(&self) -> Option<&str> {
+        self.validator.get_or_init(|| compile(&self.schema)).as_ref().err().map(String::as_str)
+    }
+
     pub(crate) fn definition(&self) -> ToolDefinition {
         ToolDefinition { name: self.name.clone(), description: self.description.clone(), schema: self.schema.clone() }
     }

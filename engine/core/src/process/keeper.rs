@@ -3,20 +3,25 @@
 //! It leaves the terminal's session, starts the command in a group of its own, and ends that group and every
 //! orphan once the command exits or its own input closes. Its input closes however tenon ends, SIGKILL included.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, ExitCode, ExitStatus, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
 
+use crate::model::Secrets;
 use crate::sandbox::Confinement;
 
 /// The time between asking a command to end and killing it.
 pub(super) const GRACE: Duration = Duration::from_millis(500);
 const CANNOT_START: i32 = 126;
+/// How many pieces of input, each up to 64 KiB, a server may leave unread.
+const MAX_BACKLOG: usize = 1024;
 
 /// How to start a keeper: a program that calls [`Keeper::main`] when it is given [`Keeper::ARGUMENT`].
 #[derive(Clone)]
@@ -28,6 +33,8 @@ pub struct Keeper {
 pub(super) struct Orders {
     pub argv: Vec<String>,
     pub confinement: Option<Arc<Confinement>>,
+    /// It gets the rest of the keeper's input, and its errors stay apart from its output.
+    pub is_server: bool,
 }
 
 impl Orders {
@@ -55,6 +62,33 @@ impl Keeper {
         command
     }
 
+    /// A keeper whose environment gives none of `secrets` away.
+    pub(super) fn without(&self, secrets: &Secrets) -> tokio::process::Command {
+        let mut command = self.command();
+        for (name, value) in std::env::vars_os() {
+            if name == "TENON_TOKEN" || secrets.revealed_by(&name.to_string_lossy(), &value.to_string_lossy()) {
+                command.env_remove(name);
+            }
+        }
+        command.into()
+    }
+
+    /// Starts a program that is spoken to over its three pipes. It is ended when its input is closed.
+    pub async fn start_server(
+        &self,
+        argv: Vec<String>,
+        env: &BTreeMap<String, String>,
+        cwd: &Path,
+        secrets: &Secrets,
+    ) -> io::Result<tokio::process::Child> {
+        let mut command = self.without(secrets);
+        command.envs(env).current_dir(cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut keeper = tokio::task::spawn_blocking(move || command.spawn()).await??;
+        let orders = Orders { argv, confinement: None, is_server: true };
+        keeper.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(&orders.encode()).await?;
+        Ok(keeper)
+    }
+
     pub fn main() -> ExitCode {
         let exit_code = obey().unwrap_or_else(|error| {
             let _ = writeln!(io::stdout(), "{error}");
@@ -68,6 +102,7 @@ impl Keeper {
         let orders = Orders {
             argv: ["/bin/sh", "-c", ":"].map(String::from).into(),
             confinement: Some(Confinement::trial().into()),
+            is_server: false,
         };
         let trial = (|| {
             let mut keeper =
@@ -91,8 +126,12 @@ enum Happened {
 fn obey() -> io::Result<i32> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
-    let Orders { argv, confinement } = serde_json::from_str(&line)?;
+    let Orders { argv, confinement, is_server } = serde_json::from_str(&line)?;
     family::found()?;
+    if is_server {
+        let kept = keep_with(&argv, |command| command.stdin(Stdio::piped()));
+        return kept.or_else(|error| writeln!(io::stderr(), "{error}").map(|()| CANNOT_START));
+    }
     let Some(confinement) = confinement else { return keep(&argv) };
     let exit_code = keep_confined(&argv, &confinement)?;
     let swept = confinement.sweep();
@@ -120,18 +159,25 @@ fn keep_confined(_: &[String], _: &Confinement) -> io::Result<i32> {
 }
 
 fn keep(argv: &[String]) -> io::Result<i32> {
+    keep_with(argv, |command| command.stdin(Stdio::null()).stderr(io::stdout()))
+}
+
+fn keep_with(argv: &[String], pipes: fn(&mut Command) -> &mut Command) -> io::Result<i32> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stderr(io::stdout());
-    let child =
+    pipes(command.args(arguments));
+    let mut child =
         family::start(&mut command).map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))?;
-    let leader = child.id();
+    let (leader, input) = (child.id(), child.stdin.take());
 
     let (exited, events) = mpsc::channel();
     let abandoned = exited.clone();
     thread::spawn(move || exited.send(Happened::Exited(family::wait(child))));
     thread::spawn(move || {
-        let _ = io::stdin().read(&mut [0]);
+        match input {
+            Some(input) => relay(input),
+            None => drop(io::stdin().read(&mut [0])),
+        }
         abandoned.send(Happened::Abandoned)
     });
 
@@ -145,6 +191,19 @@ fn keep(argv: &[String]) -> io::Result<i32> {
         Some(Happened::Exited(status)) => status.map(exit_code),
         _ => Ok(128 + 9),
     }
+}
+
+/// Passes input on until it ends. It keeps reading when the server does not, or that end would go unnoticed.
+fn relay(mut server: ChildStdin) {
+    let (backlog, pieces) = mpsc::sync_channel::<Vec<u8>>(MAX_BACKLOG);
+    thread::spawn(move || pieces.iter().try_for_each(|piece| server.write_all(&piece)));
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(length @ 1..) = io::stdin().read(&mut buffer)
+        && backlog.try_send(buffer[..length].into()).is_ok()
+    {}
+    drop(backlog);
+    // A server should leave by itself once its input has ended.
+    thread::sleep(GRACE);
 }
 
 /// As shells report it: 128 plus the number of a fatal signal.

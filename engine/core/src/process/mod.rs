@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -71,12 +71,7 @@ impl Processes {
         if table.len() >= MAX_PROCESSES && oldest_ended.and_then(|id| table.remove(&id)).is_none() {
             return Err(EffectError::Invalid(format!("a session runs at most {MAX_PROCESSES} commands at once")));
         }
-        let mut command = Command::from(launch.keeper.command());
-        for (name, value) in std::env::vars_os() {
-            if name == "TENON_TOKEN" || launch.secrets.revealed_by(&name.to_string_lossy(), &value.to_string_lossy()) {
-                command.env_remove(name);
-            }
-        }
+        let mut command = launch.keeper.without(&launch.secrets);
         command.envs(shell::UNATTENDED).current_dir(launch.cwd);
         if launch.confinement.is_some() {
             command.envs(shell::caches_in_temp());
@@ -91,7 +86,7 @@ impl Processes {
             exit_code: watch::Sender::new(None),
             stop: CancellationToken::new(),
         });
-        let orders = Orders { argv: shell().argv(launch.line), confinement: launch.confinement };
+        let orders = Orders { argv: shell().argv(launch.line), confinement: launch.confinement, is_server: false };
         self.supervisors.spawn(process.clone().supervise(child, orders));
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         table.insert(id, process);

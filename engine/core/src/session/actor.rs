@@ -69,7 +69,7 @@ impl Actor {
         if let Some(result) = self.turn_end().await {
             self.finish(result);
         }
-        self.session.close().await;
+        tokio::join!(self.session.close(), self.session.family.servers.end_all());
     }
 
     fn turn_end(&mut self) -> OptionFuture<&mut JoinHandle<Stop>> {

@@ -3,9 +3,11 @@
 mod actor;
 mod files;
 mod offers;
+mod servers;
 mod shared;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +19,11 @@ pub(crate) use self::files::Current;
 pub(crate) use self::shared::Shared;
 use crate::event::{SlashCommand, Stop};
 use crate::journal::Writer;
+use crate::mcp::ServerConfig;
 use crate::message::Content;
 use crate::options::{Choices, OptionId, Selector};
 use crate::workspace::Workspace;
-use crate::{Engine, Error, Event, MessageId, SessionId, Setup, lock, turn};
+use crate::{Config, Engine, Error, Event, MessageId, SessionId, Setup, lock, turn};
 
 pub struct Prompt {
     pub id: MessageId,
@@ -128,6 +131,14 @@ impl Session {
     /// Replaces what the editor adds to the system prompt.
     pub fn set_instructions(&self, instructions: Option<String>) -> Result<(), Error> {
         self.choose(Choices { instructions, ..self.shared.choices() })
+    }
+
+    /// Starts the MCP servers now and not at the first prompt: the configured ones, and those `given` by the client.
+    pub fn connect(&self, given: BTreeMap<String, ServerConfig>) -> Result<(), Error> {
+        *lock(&self.shared.family.servers.given) = given;
+        let project = self.shared.project()?;
+        self.shared.start_servers(&project, &Config::for_project(&self.shared.engine.home, &project)?);
+        Ok(())
     }
 
     pub fn commands(&self) -> Result<Vec<SlashCommand>, Error> {

@@ -28,6 +28,7 @@ impl Shared {
         registry.add(self.engine.plugins.load(project));
         let (pages, skill_folders) = lock(&self.shelf).load(&self.engine.home, &self.workspace, &self.places, project);
         registry.add(pages);
+        registry.add(self.family.servers.offers());
         registry.skill_folders = skill_folders;
         registry
     }
@@ -105,7 +106,7 @@ impl Shared {
             };
             let Ok((watch, registry)) = tokio::task::spawn_blocking(look).await else { return };
             registry.iter().for_each(|registry| self.announce(registry));
-            watch.changed().await;
+            tokio::select! { () = watch.changed() => {}, () = self.family.servers.changed.notified() => {} }
         }
     }
 }

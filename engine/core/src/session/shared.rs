@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::event::Severity;
 use crate::gate::{Places, Rule};
 use crate::journal::Writer;
+use crate::mcp::Servers;
 use crate::model::Usage;
 use crate::options::Choices;
 use crate::plugin::Shelf;
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
 #[derive(Default)]
 pub(crate) struct Family {
     pub buffers: Buffers,
+    pub servers: Servers,
     pub survey: Mutex<Survey>,
     /// Rules that hold for this session alone: the origins that the user has allowed.
     pub allowed: Mutex<Vec<Rule>>,

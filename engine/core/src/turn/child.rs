@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
@@ -162,6 +163,11 @@ impl Client for Relay {
     async fn ask(&self, mut question: Question) -> Answer {
         question.child.get_or_insert_with(|| self.id.clone());
         self.parent.session.awaiting_user(self.parent.session.client.ask(question)).await
+    }
+
+    async fn fill_in(&self, mut question: Question, schema: &Value) -> Answer<Map<String, Value>> {
+        question.child.get_or_insert_with(|| self.id.clone());
+        self.parent.session.awaiting_user(self.parent.session.client.fill_in(question, schema)).await
     }
 
     async fn read_buffer(&self, path: &Path) -> Option<String> {

@@ -15,8 +15,9 @@ use crate::{Error, Event, MessageId, Plugin, text};
 
 const MAX_SKILL_BYTES: usize = 256 << 10;
 /// Name, description and hint.
-const OWN: [(&str, &str, Option<&str>); 5] = [
+const OWN: [(&str, &str, Option<&str>); 6] = [
     ("compact", "Summarise the conversation to make room", Some("what to keep")),
+    ("mcp", "Show the MCP servers, or reconnect one", Some("name")),
     ("mode", "List the modes, or switch to one", Some("name")),
     ("plugins", "Show the plugins, with their grants, errors and log", None),
     ("redo", "Bring back the turn that was undone", None),
@@ -70,6 +71,10 @@ impl Turn {
             "compact" => self.compact_on_request(arguments).await?,
             "undo" => session.say(session.travel(Direction::Undo).await?)?,
             "redo" => session.say(session.travel(Direction::Redo).await?)?,
+            "mcp" => {
+                let review = session.review_servers(arguments, &self.scope.project, &self.scope.config);
+                session.say(self.unless_cancelled(review).await??)?
+            }
             "mode" => session.say(self.switch_mode(arguments)?)?,
             "plugins" => session.say(session.engine.plugins.report(&self.scope.project))?,
             _ => match self.unless_cancelled(self.run_skill(name, arguments, vec![])).await?.map_err(Error::Plugin)? {

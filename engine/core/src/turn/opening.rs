@@ -72,6 +72,7 @@ impl Turn {
             secrets = engine.models.secrets(&config);
         }
         engine.plugins.warm_up(&project);
+        cancel.run_until_cancelled(session.await_servers(&project, &config)).await.ok_or(Stop::Cancelled)?;
         let registry = session.registry(&project);
         registry.problems.iter().for_each(|problem| session.warn_once(problem));
 

@@ -1,0 +1,81 @@
+//! Opens a transport to a server, and shakes hands in whichever generation of MCP it speaks.
+
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use tenon_core::mcp::Address;
+
+use crate::link::Link;
+use crate::peer::Listener;
+use crate::process::Process;
+use crate::sse::Sse;
+use crate::{http, oauth};
+
+pub(crate) type Running = RunningService<RoleClient, Listener>;
+
+enum Failure {
+    /// It answered, but not to this handshake.
+    Refused(String),
+    Other(String),
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self::Other(cause)
+    }
+}
+
+/// Leaves any program that it starts in `process`, where it also is after a failure or a time-out.
+///
+/// `initialize` comes first: a newer server turns it down in good order, while many an older one exits or falls
+/// silent at `server/discover`.
+pub(crate) async fn connect(link: &Link, process: &mut Option<Process>) -> Result<Running, String> {
+    match attempt(link, ClientLifecycleMode::Initialize, process).await {
+        Ok(running) => Ok(running),
+        Err(Failure::Other(cause)) => Err(cause),
+        Err(Failure::Refused(cause)) => {
+            if let Some(process) = process.take() {
+                process.last_words().await;
+            }
+            let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+            attempt(link, discover, process).await.map_err(|_| cause)
+        }
+    }
+}
+
+async fn attempt(link: &Link, mode: ClientLifecycleMode, process: &mut Option<Process>) -> Result<Running, Failure> {
+    let (config, listener) = (link.config()?, Listener::new(&link.name, &link.surroundings.roots));
+    let served = match config.address()? {
+        Address::Command(command) => {
+            let started = Process::start(&link.means.keeper, command, config, &link.surroundings).await;
+            let (started, pipes) = started.map_err(|error| format!("it cannot be started: {error}"))?;
+            *process = Some(started);
+            listener.serve_with_lifecycle(pipes, mode).await
+        }
+        Address::Http(url) => {
+            let settings = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+            let settings = settings.custom_headers(http::headers(&config.headers)?);
+            let transport = StreamableHttpClientTransport::with_client(oauth::client(link, &url).await?, settings);
+            listener.serve_with_lifecycle(transport, mode).await
+        }
+        Address::Sse(url) => {
+            let opened = Sse::open(oauth::client(link, &url).await?, &url, http::headers(&config.headers)?).await;
+            listener.serve_with_lifecycle(opened.map_err(|error| link.explain_transport(&error))?, mode).await
+        }
+    };
+    served.map_err(|error| match error {
+        ClientInitializeError::JsonRpcError(error) => {
+            Failure::Refused(format!("it refused to start: {}", error.message))
+        }
+        ClientInitializeError::TransportError { error, .. } if process.is_none() => {
+            let cause = link.explain_transport(&error);
+            if oauth::refusal(&error).is_some() { Failure::Other(cause) } else { Failure::Refused(cause) }
+        }
+        ClientInitializeError::TransportError { .. } | ClientInitializeError::ConnectionClosed(_) => {
+            Failure::Other("it ended before it had answered".into())
+        }
+        error => Failure::Other(tenon_core::text::one_line(&error.to_string(), 500)),
+    })
+}

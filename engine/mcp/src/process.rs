@@ -1,0 +1,61 @@
+//! A server that is a program on this machine.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tenon_core::mcp::{ServerConfig, Surroundings};
+use tenon_core::process::Keeper;
+use tenon_core::{lock, text};
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStdin, ChildStdout};
+use tokio::task::JoinHandle;
+
+const KEPT_STDERR_BYTES: usize = 2 << 10;
+/// Longer than a keeper takes to end its program by force.
+const END_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Process {
+    keeper: Child,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Process {
+    /// The program ends when the pipes are dropped.
+    pub async fn start(
+        keeper: &Keeper,
+        command: &str,
+        config: &ServerConfig,
+        Surroundings { roots, secrets, .. }: &Surroundings,
+    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
+        let (argv, cwd) =
+            ([&[command.into()], &config.args[..]].concat(), roots.first().ok_or(io::ErrorKind::NotFound)?);
+        let mut keeper = keeper.start_server(argv, &config.env, cwd, secrets).await?;
+        let pipes = keeper.stdout.take().zip(keeper.stdin.take()).zip(keeper.stderr.take());
+        let (pipes, mut errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let stderr = Arc::new(Mutex::new(vec![]));
+        let tail = stderr.clone();
+        let reader = tokio::spawn(async move {
+            let mut buffer = vec![0; 8 << 10];
+            while let Ok(length @ 1..) = errors.read(&mut buffer).await {
+                let mut tail = lock(&tail);
+                tail.extend_from_slice(&buffer[..length]);
+                let excess = tail.len().saturating_sub(KEPT_STDERR_BYTES);
+                tail.drain(..excess);
+            }
+        });
+        Ok((Self { keeper, stderr, reader }, pipes))
+    }
+
+    /// Waits for the end. Returns the last of its stderr, to be added to a message.
+    pub async fn last_words(mut self) -> String {
+        let _ = tokio::time::timeout(END_PATIENCE, async { tokio::join!(self.keeper.wait(), &mut self.reader) }).await;
+        self.reader.abort();
+        let tail = std::mem::take(&mut *lock(&self.stderr));
+        let text = String::from_utf8_lossy(&tail);
+        // A secret that has lost its start would not be recognised.
+        let text = if tail.len() < KEPT_STDERR_BYTES { &text } else { text.split_once('\n').unwrap_or_default().1 };
+        if text.trim().is_empty() { String::new() } else { format!(" Its stderr:\n{}", text::fenced(text.trim())) }
+    }
+}

@@ -1,0 +1,61 @@
+//! `tenon mcp list`: connects to every server, and says how it went.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use tenon_core::mcp::{Health, Server};
+use tenon_core::text;
+
+use crate::app::App;
+use crate::terminal::{self, BAD, GOOD};
+
+/// Start each server, and show its health and how many tools it has
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the tools too
+    #[arg(long)]
+    tools: bool,
+}
+
+pub struct Checked {
+    pub is_ready: bool,
+    pub summary: String,
+    tools: Vec<(String, String)>,
+}
+
+pub async fn check(app: &App) -> Result<Vec<Checked>> {
+    let started = super::definitions(app)?.into_iter().map(|it| Ok((super::start(app, it.clone())?, it)));
+    let mut checked = vec![];
+    for (server, definition) in started.collect::<Result<Vec<_>>>()? {
+        server.settled(Duration::MAX).await;
+        let health = server.health();
+        let headline = format!("{} (from {}) {health}", definition.name, definition.source);
+        checked.push(Checked {
+            is_ready: matches!(health, Health::Ready { .. }),
+            summary: [vec![headline], server.offer().problems].concat().join("\n"),
+            tools: server.tools(),
+        });
+        server.close().await;
+    }
+    Ok(checked)
+}
+
+pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
+    if app.project()?.awaits_trust() {
+        terminal::aside("This project's own settings are not used until you run `tenon trust`.");
+    }
+    let (checked, mut out) = (check(app).await?, anstream::stdout());
+    if checked.is_empty() {
+        terminal::aside("There are no MCP servers. Add one with `tenon mcp add`.");
+    }
+    for Checked { is_ready, summary, tools } in &checked {
+        let (style, mark) = if *is_ready { (GOOD, "ok  ") } else { (BAD, "FAIL") };
+        writeln!(out, "{style}{mark}{style:#}  {}", summary.replace('\n', "\n      "))?;
+        for (name, description) in tools.iter().filter(|_| args.tools) {
+            writeln!(out, "        {name}: {}", text::one_line(description, 100))?;
+        }
+    }
+    Ok(u8::from(checked.iter().any(|server| !server.is_ready)).into())
+}

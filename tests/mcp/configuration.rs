@@ -1,0 +1,123 @@
+//! Where servers come from, and what they are given.
+
+use super::*;
+use crate::support::{assert_has, assert_lacks};
+
+const SECRET: &str = "hunter2-hunter2";
+
+fn telling_its_environment() -> World {
+    let world = World::new();
+    Stub::new("s").tool("t", r#"say "$WHO|$HOME|$OPENAI_API_KEY|$TENON_TOKEN""#).install(&world);
+    world
+}
+
+fn who(model: &Model) -> String {
+    model.results().last().unwrap().split('|').next().unwrap().into()
+}
+
+fn trust(world: &World) {
+    assert_eq!(finish(world.tenon().args(["trust", "--yes"]), "").code, 0);
+}
+
+#[test]
+fn the_editor_beats_the_project_which_beats_the_home() {
+    let world = telling_its_environment();
+    let script = script(&world, "s");
+    let table = |who| format!("[mcp.s]\ncommand = 'bash'\nargs = ['{script}']\nenv.WHO = '{who}'");
+    let world = world.config(&table("home"));
+    let winner = |servers| {
+        let model = Model::start([using("t")]);
+        editor_with(&world, &model, servers).rejecting().prompt("go");
+        who(&model)
+    };
+    let shared =
+        json!({"mcpServers": {"s": {"command": "bash", "args": [script], "env": {"WHO": "shared"}, "theirs": 1}}});
+    world.put(".mcp.json", format!("\u{feff}{shared:#}").replace('\n', "\r\n"));
+    assert_eq!(winner(json!([])), "home");
+    trust(&world);
+    assert_eq!(winner(json!([])), "shared");
+    world.put(".tenon/config.toml", table("project"));
+    trust(&world);
+    assert_eq!(winner(json!([])), "project");
+    let env = json!([{"name": "WHO", "value": "${editor}"}]);
+    assert_eq!(winner(json!([{"name": "s", "command": "bash", "args": [script], "env": env}])), "${editor}");
+}
+
+#[test]
+fn a_server_has_the_user_s_environment_without_the_keys() {
+    let world = telling_its_environment().env("OPENAI_API_KEY", "short").env("TENON_TOKEN", "t").env("ME", "me");
+    let server = format!("command = 'bash'\nargs = ['{}']", script(&world, "s"));
+    let world =
+        world.config(&format!("[mcp.s]\n{server}\nenv.WHO = '${{ME}}'\n[mcp.z]\n{server}\nenv.A = '${{UNSET}}'"));
+    let (turn, model) = world.turn([using("t")]);
+    assert_eq!(model.results(), [format!("me|{}||", world.path("../user"))]);
+    assert_has(turn.asides(), "\"z\" failed: the variable UNSET is not set");
+}
+
+#[test]
+fn a_change_of_configuration_counts_from_the_next_prompt() {
+    let (world, model) = (World::new(), Model::start([]));
+    let (table, mut editor) = (Stub::new("s").tool("t", ":").install(&world), world.editor(&model));
+    for (config, tools) in [(table.clone(), 1), (table + "enabled = false", 0)] {
+        world.put(&world.home("config.toml"), config);
+        editor.prompt("go");
+        assert_eq!(offered(&model.last_request()).len(), tools);
+    }
+    crate::support::eventually("it has ended", || World::processes_with(&script(&world, "s")) == 0);
+}
+
+#[test]
+fn an_editor_s_values_stay_in_memory() {
+    let (world, model) = (World::new().env("TENON_LOG", "trace"), Model::start([using("die")]));
+    Stub::new("s").tool("die", "echo \"bad key $KEY\" >&2; exit 1").install(&world);
+    let mut editor = editor_with(
+        &world,
+        &model,
+        json!([
+            {"name": "s", "command": "bash", "args": [script(&world, "s")], "env": [{"name": "KEY", "value": SECRET}]},
+            {"name": "z", "type": "http", "url": model.server.url, "headers": [{"name": "x-key", "value": format!("{SECRET}\n!")}]},
+        ]),
+    );
+    editor.prompt("go");
+    assert_has(&model.results()[0], "bad key [withheld]");
+    assert_has(editor.prompt("/mcp").text(), "its header \"x-key\"");
+    assert_eq!(World::processes_with(SECRET), 0);
+    assert_lacks(json!(editor.frames).to_string(), SECRET);
+    assert_lacks(editor.hang_up(), SECRET);
+    for file in std::fs::read_dir(world.home("journal")).unwrap() {
+        assert_lacks(String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap()), SECRET);
+    }
+}
+
+#[test]
+fn an_editor_s_malformed_entries_are_refused() {
+    let (world, model) = (World::new(), Model::start([]));
+    let (mut editor, twin) =
+        (Editor::start(world.tenon_with(&model)).v2(), json!({"name": "a", "type": "stdio", "command": "true"}));
+    for servers in [
+        json!([{"name": "a", "type": "sse", "url": model.server.url}]),
+        json!([{"name": "a", "type": "acp", "id": "1"}]),
+        json!([{"name": "a", "type": "stdio", "command": "true", "env": SECRET}]),
+        json!([twin, twin]),
+    ] {
+        let error = editor.request("session/new", json!({"cwd": editor.cwd, "mcpServers": servers})).unwrap_err();
+        assert_eq!(error["code"], -32602);
+        assert_has(error["message"].text(), "the MCP server \"a\"");
+        assert_lacks(error.to_string(), SECRET);
+    }
+}
+
+#[test]
+fn a_mistake_in_the_shared_file_is_named() {
+    for (content, words) in [
+        ("{\n// mine\n}", "line 2 is not plain JSON"),
+        (r#"{"a": {"command": "b"}}"#, "expected {\"mcpServers\""),
+        (r#"{"mcpServers": {"a": {"command": "b", "args": "c"}}}"#, "\"args\" in .mcp.json must be a list"),
+    ] {
+        let world = World::new().file(".mcp.json", content);
+        trust(&world);
+        let (turn, _) = world.turn([]);
+        assert_eq!(turn.stop(), "end_turn");
+        assert_has(turn.asides(), words);
+    }
+}

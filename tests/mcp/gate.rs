@@ -1,0 +1,57 @@
+//! Which calls run, ask or are refused.
+
+use super::*;
+use crate::support::assert_has;
+
+fn world(settings: &str) -> World {
+    let world = World::new();
+    let stub =
+        Stub::new("s").tool("look", "say seen").listing(json!({"name": "change", "inputSchema": {}}), "say changed");
+    let config = format!("{settings}\n{}", stub.install(&world));
+    world.config(&config)
+}
+
+/// Calls both tools with a user who rejects. Returns how often they were asked, and what reached the server.
+fn rejecting(world: &World) -> (usize, Vec<String>, Model) {
+    let model = Model::start([using("look"), call("mcp__s__change", json!({"row": 7}))]);
+    let turn = world.editor(&model).rejecting().prompt("go");
+    let called = params(world, "s", "tools/call").iter().map(|params| params["name"].text().into()).collect();
+    (turn.questions().len(), called, model)
+}
+
+#[test]
+fn only_a_read_only_tool_runs_unasked() {
+    let (questions, called, model) = rejecting(&world(""));
+    assert_eq!((questions, called), (1, vec!["look".into()]));
+    assert_has(&model.results()[1], r#"Call change on the MCP server s with {"row":7}"#);
+}
+
+#[test]
+fn rules_allow_ask_and_deny() {
+    for (rule, asked, reached) in [
+        ("allow = ['mcp(s/change)']", 0, &["look", "change"][..]),
+        ("allow = ['mcp(other/*)']", 1, &["look"]),
+        ("ask = ['mcp(s/look)']", 2, &[]),
+        ("deny = ['mcp(s/*)']", 0, &[]),
+    ] {
+        let (questions, called, _) = rejecting(&world(&format!("[permissions]\n{rule}")));
+        assert_eq!(questions, asked, "{rule}");
+        assert_eq!(called, reached, "{rule}");
+    }
+}
+
+#[test]
+fn a_read_only_mode_refuses_the_rest_whatever_the_rules() {
+    let (questions, called, model) = rejecting(&world("mode = 'plan'\n[permissions]\nallow = ['mcp(s/*)']"));
+    assert_eq!((questions, called), (0, vec!["look".into()]));
+    assert_has(&model.results()[1], "this mode is read-only");
+}
+
+#[test]
+fn always_allow_holds_in_the_next_session() {
+    let world = world("");
+    world.editor(&Model::start([using("change")])).choosing("allow_always").prompt("go");
+    let (turn, model) = world.turn([using("change")]);
+    assert!(turn.questions().is_empty());
+    assert_eq!(model.results(), ["changed"]);
+}
