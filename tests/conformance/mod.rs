@@ -5,6 +5,7 @@
 mod cancelling;
 mod framing;
 mod handshake;
+mod mcp;
 mod options;
 mod prompts;
 mod replay;
