@@ -16,6 +16,7 @@ mod editor_setup;
 mod invariants;
 mod mcp;
 mod plugin_limits;
+mod plugins;
 mod prompting;
 mod protocol;
 mod providers;

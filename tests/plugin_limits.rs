@@ -1,12 +1,12 @@
 //! A plugin that misbehaves fails its own call, and nothing else.
 
+use crate::plugins::{MISBEHAVING, manifest, with_manifest};
+use crate::support::http::{Response, Server};
 use crate::support::*;
-
-const MISBEHAVING: &[u8] = include_bytes!("fixtures/misbehaving.wasm");
 
 fn world_with_fixture() -> World {
     let world = World::new();
-    world.put(&world.home("plugins/misbehaving.wasm"), MISBEHAVING);
+    world.install(MISBEHAVING);
     world
 }
 
@@ -21,6 +21,9 @@ fn each_misdeed_ends_as_one_clear_error() {
         ("panic", "the fixture panicked"),
         ("spin", "time limit of 2 s"),
         ("sleep", "time limit of 2 s"),
+        ("flood_log", "time limit of 2 s"),
+        ("flood_state", "256"),
+        ("flood_notices", "256"),
         ("hog_memory", "256 MiB"),
         ("hog_stack", "stack"),
         ("read_file", "add  read = [\"f\"]  under [needs]"),
@@ -32,8 +35,39 @@ fn each_misdeed_ends_as_one_clear_error() {
 
     let mut results = model.results();
     assert_eq!(results.pop().unwrap(), "1\tprivate\n");
-    assert_eq!(turn.statuses()[..misdeeds.len()], ["failed"; 8]);
+    assert_eq!(turn.statuses()[..misdeeds.len()], ["failed"; 11]);
     results.iter().zip(misdeeds).for_each(|(result, (_, cause))| assert_has(result, cause));
+}
+
+#[test]
+fn no_path_leads_out_of_a_grant() {
+    let world = world_with_fixture().file("granted/own", "own").file("f", "private").file("../outside/f", "private");
+    world.link("granted/link", "../f");
+    world.link("granted/folder", &world.path("../outside"));
+    let escapes = ["granted/../f", &world.path("f"), "granted/link", "granted/folder/f", "../outside/f"];
+    let attempts = escapes.iter().flat_map(|path| [misbehave("read_file", path), misbehave("write_file", path)]);
+    let (turn, model) = world.turn([attempts.reduce(Step::and).unwrap(), misbehave("read_file", "granted/own")]);
+
+    let mut results = model.results();
+    assert_eq!((&*results.pop().unwrap(), results.len(), turn.questions().len()), ("own", 10, 0));
+    results.iter().for_each(|result| assert_has(result, "under [needs] in plugin.toml"));
+    assert_eq!([world.read("f"), world.read("../outside/f")], ["private"; 2]);
+}
+
+#[test]
+fn an_origin_that_was_not_granted_is_out_of_reach() {
+    let other = Server::start(|_| Response::json(200, json!({})));
+    let location = other.url.clone();
+    let granted = Server::start(move |_| Response::json(302, json!({})).header("location", &location));
+    let world = World::new();
+    world.install(&with_manifest(MISBEHAVING, &manifest("p", "1.0.0", &format!("needs.http = [\"{}\"]", granted.url))));
+    let raw = misbehave("raw_socket", other.url.trim_start_matches("http://"));
+    let (turn, model) = world.turn([misbehave("fetch", &other.url), misbehave("fetch", &granted.url), raw]);
+
+    assert_eq!(turn.statuses(), ["failed"; 3]);
+    model.results()[..2].iter().for_each(|result| assert_has(result, &format!("add  http = [\"{}\"]", other.url)));
+    assert_has(&model.results()[2], "Permission denied");
+    assert_eq!((granted.requests().len(), other.requests().len()), (1, 0));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod doctor;
 mod login;
 mod mcp;
 mod models;
+mod plugin;
 mod run;
 mod sessions;
 mod terminal;
@@ -55,6 +56,7 @@ enum Command {
     Models(models::Args),
     Trust(trust::Args),
     Daemon(daemon::Args),
+    Plugin(plugin::Args),
     /// Check the set-up, and say how to mend what is wrong
     Doctor,
     Completions(completions::Args),
@@ -98,6 +100,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode> {
         Some(Command::Run(args)) => return run::run(&app, args).await,
         Some(Command::Daemon(args)) => return daemon::run(&app, args).await,
         Some(Command::Mcp(args)) => return mcp::run(&app, args).await,
+        Some(Command::Plugin(args)) => return plugin::run(&app, args).await,
         Some(Command::Doctor) => return Ok(doctor::run(&app).await),
         Some(Command::Acp(args)) => acp::run(&app, args).await?,
         Some(Command::Sessions(args)) => sessions::run(&app, args)?,

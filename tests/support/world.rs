@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use super::{Editor, Model, Step, Turn, bash, call, json, read};
 
+/// Names a home whose installed plugins each world starts with.
+pub const INSTALLED: &str = "TENON_TEST_INSTALLED";
+
 pub struct World {
     root: PathBuf,
     variables: Vec<(String, String)>,
@@ -32,6 +35,13 @@ impl World {
             fs::create_dir_all(&compiled).unwrap();
             fs::create_dir_all(world.home("cache")).unwrap();
             std::os::unix::fs::symlink(&compiled, world.home("cache/compiled")).unwrap();
+            if let Some(home) = env::var_os(INSTALLED) {
+                for name in ["plugins", "grants.toml"] {
+                    let copy =
+                        Command::new("cp").arg("-R").arg(Path::new(&home).join(name)).arg(world.home("")).status();
+                    assert!(copy.unwrap().success());
+                }
+            }
             world
         };
         let one_call_each = [

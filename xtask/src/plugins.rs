@@ -5,7 +5,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use tenon_core::text;
+use tenon_core::{Home, text};
+use tenon_wasm::{Library, Manifest, kit};
 
 use crate::root;
 
@@ -17,8 +18,12 @@ const PACKAGES: &[(&str, &str)] = &[
     ("workflow", "host/wasm/bundled"),
     ("examples/check-after-edit", "tests/fixtures"),
     ("examples/secret-guard", "tests/fixtures"),
+    ("examples/web-search", "tests/fixtures"),
     ("fixtures/misbehaving", "tests/fixtures"),
 ];
+const SOURCE_ENDINGS: [&str; 8] = ["js", "json", "lock", "md", "py", "rs", "toml", "wit"];
+const NOT_IN_KIT: [&str; 2] = ["plugins/examples/", "plugins/fixtures/"];
+const KIT_FILE: &str = "host/wasm/bundled/kit.wasm";
 const DIGEST_FILE: &str = "host/wasm/bundled/sources.sha256";
 
 pub async fn rebuild() -> Result<()> {
@@ -37,37 +42,53 @@ pub async fn rebuild() -> Result<()> {
         .status()?;
     ensure!(built.success(), "the build failed; if the target is missing, run: rustup target add wasm32-wasip2");
 
+    let library = Library::new(Home::at(target.join("xtask")));
     for &(source, destination) in PACKAGES {
         let name = source.rsplit('/').next().unwrap_or(source);
         let component = fs::read(target.join(format!("wasm32-wasip2/release/{}.wasm", name.replace('-', "_"))))?;
-        let manifest = fs::read_to_string(root().join("plugins").join(source).join("plugin.toml"))?;
-        let package = tenon_wasm::pack(component, &manifest).await.with_context(|| format!("cannot pack {name}"))?;
-        let file = Path::new(destination).join(name).with_extension("wasm");
-        // An untouched file spares a rebuild of everything that includes it.
-        if fs::read(root().join(&file)).ok().as_ref() != Some(&package) {
-            fs::write(root().join(&file), &package)?;
-        }
-        println!("{}: {} kB", file.display(), package.len() / 1000);
+        let folder = root().join("plugins").join(source);
+        let manifest = Manifest::parse(&folder.join(Manifest::FILE), &read_text(&folder.join(Manifest::FILE))?)?;
+        let package = library.pack(&component, &manifest, &folder.join("assets")).await;
+        let package = package.with_context(|| format!("cannot pack {name}"))?;
+        commit(&format!("{destination}/{name}.wasm"), package.bytes()?)?;
     }
+    let sources = sources()?;
+    let handed_out = sources.iter().filter(|(name, _)| !NOT_IN_KIT.iter().any(|folder| name.starts_with(folder)));
+    commit(KIT_FILE, &kit::pack(handed_out.map(|(name, text)| (&**name, text.as_bytes()))))?;
     Ok(fs::write(root().join(DIGEST_FILE), sources_digest()? + "\n")?)
 }
 
-/// Over the names and content of all that goes into the packages, whatever line endings git checked out.
-fn sources_digest() -> Result<String> {
-    let mut listing = String::new();
-    let mut walk = ignore::WalkBuilder::new(root().join("plugins"));
+fn commit(file: &str, bytes: &[u8]) -> Result<()> {
+    // An untouched file spares a rebuild of everything that includes it.
+    if fs::read(root().join(file)).ok().as_deref() != Some(bytes) {
+        fs::write(root().join(file), bytes)?;
+    }
+    println!("{file}: {} kB", bytes.len() / 1000);
+    Ok(())
+}
+
+/// The same whatever line endings git checked out.
+fn read_text(file: &Path) -> Result<String> {
+    Ok(fs::read_to_string(file).with_context(|| file.display().to_string())?.replace("\r\n", "\n"))
+}
+
+/// All that goes into the packages and the kit, by its path in the repository.
+fn sources() -> Result<Vec<(String, String)>> {
+    let (mut sources, mut walk) = (vec![], ignore::WalkBuilder::new(root().join("plugins")));
     walk.add(root().join("wit")).filter_entry(|entry| entry.file_name() != "target").sort_by_file_name(Ord::cmp);
     for entry in walk.parents(false).git_global(false).build() {
         let path = entry?.into_path();
-        if path
-            .extension()
-            .is_some_and(|extension| ["rs", "toml", "lock", "wit", "md"].iter().any(|known| extension == *known))
-        {
-            let name = path.strip_prefix(root())?.to_string_lossy().replace('\\', "/");
-            listing += &format!("{name} {}\n", text::digest(fs::read_to_string(&path)?.replace("\r\n", "\n")));
+        if path.extension().is_some_and(|extension| SOURCE_ENDINGS.iter().any(|known| extension == *known)) {
+            sources.push((path.strip_prefix(root())?.to_string_lossy().replace('\\', "/"), read_text(&path)?));
         }
     }
-    Ok(text::digest(listing))
+    Ok(sources)
+}
+
+fn sources_digest() -> Result<String> {
+    Ok(text::digest(
+        sources()?.iter().map(|(name, source)| format!("{name} {}\n", text::digest(source))).collect::<String>(),
+    ))
 }
 
 #[cfg(test)]

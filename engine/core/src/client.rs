@@ -20,6 +20,9 @@ pub trait Client: Send + Sync {
     /// Asks the user. Dropping the future withdraws the question.
     async fn permit(&self, request: Permission) -> Consent;
 
+    /// Hears what became of each effect, which is described as it would be in a question.
+    fn judged(&self, _effect: &str, _decision: Decision) {}
+
     /// Puts a question to the user. Dropping the future withdraws it.
     async fn ask(&self, _question: Question) -> Answer {
         Answer::Unasked
@@ -62,6 +65,15 @@ pub enum Consent {
     AllowAlways,
     Reject,
     NobodyToAsk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Decision {
+    /// It needed no question.
+    Allowed,
+    Asked(Consent),
+    /// By the gate or by a hook.
+    Refused,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -55,7 +55,7 @@ impl Setup {
         Self { id, cwd, more_roots: vec![], client }
     }
 
-    fn workspace(&self) -> Result<Workspace, Error> {
+    pub(crate) fn workspace(&self) -> Result<Workspace, Error> {
         Workspace::open(&self.cwd)?.with_roots(&self.more_roots)
     }
 }

@@ -45,6 +45,7 @@ pub use journal::{Page, Summary};
 pub use model::Models;
 pub use plugin::Plugin;
 pub use session::{Prompt, Session};
+pub use turn::{Expansion, Workbench};
 
 /// Locks a mutex, poisoned or not: a panic fails one turn and must not take the session with it.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_core::call::Call;
-use tenon_core::plugin::Export;
+use tenon_core::plugin::{Descriptor, Export};
 use wasmtime::component::{Component, Instance, InstancePre, ResourceTable};
 use wasmtime::{ResourceLimiter, Store, Trap};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -70,16 +70,40 @@ pub(crate) struct Guest {
     runtime: Arc<Runtime>,
     linked: InstancePre<Sandbox>,
     package: Option<Arc<Package>>,
+    /// The end of what its calls have printed, and why any of them was stopped.
+    pub log: Log,
 }
 
 impl Guest {
     pub fn new(runtime: Arc<Runtime>, component: &Component, package: Option<Arc<Package>>) -> wasmtime::Result<Self> {
-        Ok(Self { linked: runtime.linker.instantiate_pre(component)?, runtime, package })
+        Ok(Self { linked: runtime.linker.instantiate_pre(component)?, runtime, package, log: Log::default() })
     }
 
     pub async fn describe(&self) -> Result<String, String> {
         self.enter(None, async |store, instance| {
             about::GuestIndices::new(&self.linked)?.load(&mut *store, &instance)?.call_describe(store).await
+        })
+        .await
+    }
+
+    /// Checks, with no authority, that it starts and has the exports that `descriptor` calls for.
+    pub async fn check(&self, descriptor: &Descriptor) -> Result<(), String> {
+        let linked = &self.linked;
+        self.enter(None, async |store, instance| {
+            about::GuestIndices::new(linked)?.load(&mut *store, &instance)?;
+            if !descriptor.tools.is_empty() {
+                tools::GuestIndices::new(linked)?.load(&mut *store, &instance)?;
+            }
+            if descriptor.modes.iter().any(|mode| mode.prepares || mode.reviews) {
+                modes::GuestIndices::new(linked)?.load(&mut *store, &instance)?;
+            }
+            if !descriptor.skills.is_empty() {
+                skills::GuestIndices::new(linked)?.load(&mut *store, &instance)?;
+            }
+            if !descriptor.hooks.is_empty() {
+                hooks::GuestIndices::new(linked)?.load(&mut *store, &instance)?;
+            }
+            Ok(())
         })
         .await
     }
@@ -155,12 +179,15 @@ impl Guest {
         let printed = log.text();
         if !printed.is_empty() {
             tracing::info!(printed, "plugin output");
+            self.log.add_line(&printed);
         }
-        outcome.map_err(|error| match error.downcast_ref() {
+        let outcome = outcome.map_err(|error| match error.downcast_ref() {
             Some(Trap::UnreachableCodeReached) if !printed.is_empty() => panic_message(&printed),
             Some(trap) => trap.to_string(),
             None => format!("{error:#}"),
-        })
+        });
+        outcome
+            .inspect_err(|crash| self.log.add_line(&format!("[stopped: {}]", tenon_core::text::one_line(crash, 200))))
     }
 
     fn store(&self, call: Option<Arc<Call>>, log: &Log) -> Store<Sandbox> {

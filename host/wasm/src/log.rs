@@ -22,6 +22,10 @@ impl Log {
         String::from_utf8_lossy(lock(&self.0).make_contiguous()).trim().into()
     }
 
+    pub fn add_line(&self, line: &str) {
+        self.append(format!("{line}\n").as_bytes());
+    }
+
     fn append(&self, bytes: &[u8]) {
         let mut kept = lock(&self.0);
         kept.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);

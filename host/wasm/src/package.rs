@@ -1,118 +1,144 @@
-//! A plugin as one `.wasm` file: a component with its manifest and descriptor appended as custom sections,
-//! so that the host can read both without compiling anything.
+//! A plugin as one `.wasm` file: a component with its manifest, descriptor and assets appended as custom sections,
+//! so that the host can read them without compiling anything.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{fs, io};
 
-use semver::{Version, VersionReq};
-use serde::Deserialize;
-use tenon_core::gate::Grant;
+use serde::{Deserialize, Serialize};
 use tenon_core::plugin::Descriptor;
-use wasm_encoder::{ComponentSection, CustomSection};
-use wasmparser::{BinaryReader, Parser};
+use tenon_core::text;
+use walkdir::WalkDir;
 
-use crate::guest::Guest;
-use crate::runtime::Runtime;
+use crate::sections::{self, ASSET, Sections};
+use crate::{Manifest, PackageError};
 
-/// The version of the `tenon:plugin` package in `wit/`.
-const API: Version = Version::new(1, 0, 0);
-const MANIFEST_SECTION: &str = "tenon:manifest";
-const ASSET_SECTION: &str = "tenon:asset:";
-const DESCRIPTOR_SECTION: &str = "tenon:descriptor";
-
-#[derive(Debug, thiserror::Error)]
-pub enum PackageError {
-    #[error("it is not a WebAssembly component; build it for the target wasm32-wasip2")]
-    NotAComponent,
-    #[error("it is damaged or cut short ({0})")]
-    Damaged(#[from] wasmparser::BinaryReaderError),
-    #[error("it is a component but not a packed tenon plugin")]
-    NotPacked,
-    #[error("its plugin.toml is wrong: {0}")]
-    Manifest(String),
-    #[error("its description of itself is wrong: {0}")]
-    Descriptor(#[from] serde_json::Error),
-    #[error("it needs plugin API {0}, and this tenon offers {API}")]
-    Api(VersionReq),
-    #[error("it does not run: {0}")]
-    Run(String),
-}
-
-/// `plugin.toml`.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Manifest {
-    pub name: String,
-    pub version: Version,
-    #[serde(default)]
-    pub description: String,
-    api: VersionReq,
-    #[serde(default)]
-    pub needs: Grant,
-    #[serde(default)]
-    pub settings: toml::Table,
-}
-
-impl Manifest {
-    fn parse(source: &[u8]) -> Result<Self, PackageError> {
-        let manifest: Self =
-            toml::from_slice(source).map_err(|error| PackageError::Manifest(error.message().into()))?;
-        let legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
-        if !(1..=64).contains(&manifest.name.len()) || !manifest.name.chars().all(legal) {
-            return Err(PackageError::Manifest("name must be 1 to 64 lower-case letters, digits, - or _".into()));
-        }
-        if manifest.api.matches(&API) { Ok(manifest) } else { Err(PackageError::Api(manifest.api)) }
-    }
-}
+const MANIFEST: &str = "manifest";
+const DESCRIPTOR: &str = "descriptor";
 
 pub struct Package {
     pub manifest: Manifest,
     pub descriptor: Descriptor,
-    pub(crate) bytes: Cow<'static, [u8]>,
+    /// Where the bytes are, until they are needed.
+    file: PathBuf,
+    bytes: OnceLock<Cow<'static, [u8]>>,
+    digest: OnceLock<String>,
+    code_digest: OnceLock<String>,
+}
+
+/// All that has to be known of a package to offer it, and to run it from the compile cache.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    manifest: String,
+    descriptor: String,
+    digest: String,
+    code_digest: String,
 }
 
 impl Package {
+    pub const MAX_BYTES: u64 = 256 << 20;
+
     pub fn read(bytes: impl Into<Cow<'static, [u8]>>) -> Result<Self, PackageError> {
         let bytes = bytes.into();
-        let manifest = Manifest::parse(custom_section(&bytes, MANIFEST_SECTION)?)?;
-        let descriptor = serde_json::from_slice(custom_section(&bytes, DESCRIPTOR_SECTION)?)?;
-        Ok(Self { manifest, descriptor, bytes })
+        let (manifest, descriptor) = description(&bytes)?;
+        Ok(Self { bytes: bytes.into(), ..Self::described(&manifest, &descriptor)? })
     }
 
-    pub(crate) fn asset(&self, path: &str) -> Option<&[u8]> {
-        custom_section(&self.bytes, &format!("{ASSET_SECTION}{path}")).ok()
+    pub fn open(file: &Path) -> Result<Self, PackageError> {
+        Self::read(read_file(file)?)
     }
-}
 
-/// The last top-level custom section called `name`. Sections are stepped over, not parsed.
-fn custom_section<'a>(component: &'a [u8], name: &str) -> Result<&'a [u8], PackageError> {
-    if !Parser::is_component(component) {
-        return Err(PackageError::NotAComponent);
+    fn described(manifest: &str, descriptor: &str) -> Result<Self, PackageError> {
+        Ok(Self {
+            manifest: Manifest::parse(Manifest::FILE.as_ref(), manifest)?,
+            descriptor: serde_json::from_str(descriptor).map_err(PackageError::Descriptor)?,
+            file: PathBuf::new(),
+            bytes: OnceLock::new(),
+            digest: OnceLock::new(),
+            code_digest: OnceLock::new(),
+        })
     }
-    let (mut reader, mut found) = (BinaryReader::new(component, 0), None);
-    reader.read_bytes(8)?;
-    while !reader.eof() {
-        let (id, mut section) = (reader.read_u8()?, reader.read_reader()?);
-        if id == 0 && section.read_string()? == name {
-            found = Some(section.read_bytes(section.bytes_remaining())?);
+
+    pub(crate) fn summarise(file: &Path) -> Result<Summary, PackageError> {
+        let bytes = read_file(file)?;
+        let (manifest, descriptor) = description(&bytes)?;
+        let code_digest = text::digest(Sections::read(&bytes)?.code);
+        Ok(Summary { manifest, descriptor, digest: text::digest(&bytes), code_digest })
+    }
+
+    pub(crate) fn from_summary(summary: &Summary, file: &Path) -> Result<Self, PackageError> {
+        let Summary { manifest, descriptor, digest, code_digest } = summary;
+        let (digest, code_digest) = (digest.clone().into(), code_digest.clone().into());
+        Ok(Self { file: file.into(), digest, code_digest, ..Self::described(manifest, descriptor)? })
+    }
+
+    /// `assets` is a folder, which need not exist.
+    pub(crate) fn assemble(
+        code: &[u8],
+        manifest: &Manifest,
+        descriptor: &str,
+        assets: &Path,
+    ) -> Result<Self, PackageError> {
+        let mut bytes = code.to_vec();
+        sections::append(&mut bytes, MANIFEST, manifest.source.as_bytes());
+        sections::append(&mut bytes, DESCRIPTOR, descriptor.as_bytes());
+        // Links are not followed: they could bring the packer's own files into a stranger's plugin.
+        let walk = WalkDir::new(assets).follow_root_links(false).min_depth(1).sort_by_file_name();
+        for entry in walk.into_iter().filter(|_| assets.is_dir()) {
+            let entry = entry.map_err(io::Error::from)?;
+            if let (true, Ok(path)) = (entry.file_type().is_file(), entry.path().strip_prefix(assets)) {
+                let name = format!("{ASSET}{}", path.to_string_lossy().replace('\\', "/"));
+                sections::append(&mut bytes, &name, &read_file(entry.path())?);
+                check_size(bytes.len() as u64)?;
+            }
         }
+        Self::read(bytes)
     }
-    found.ok_or(PackageError::NotPacked)
+
+    /// The whole file, which is read now if it was only known by its summary.
+    pub fn bytes(&self) -> Result<&[u8], PackageError> {
+        if let Some(bytes) = self.bytes.get() {
+            return Ok(bytes);
+        }
+        let bytes = read_file(&self.file)?;
+        if self.digest.get() != Some(&text::digest(&bytes)) {
+            return Err(PackageError::Changed);
+        }
+        Ok(self.bytes.get_or_init(|| bytes.into()))
+    }
+
+    /// The SHA-256 of the whole file. A package is always made with either that or its bytes.
+    pub fn digest(&self) -> &str {
+        self.digest.get_or_init(|| text::digest(self.bytes().unwrap_or_default()))
+    }
+
+    pub(crate) fn code(&self) -> Result<&[u8], PackageError> {
+        Ok(Sections::read(self.bytes()?)?.code)
+    }
+
+    /// The same of its code alone, so that a new manifest or asset costs no compiling.
+    pub(crate) fn code_digest(&self) -> &str {
+        self.code_digest.get_or_init(|| text::digest(self.code().unwrap_or_default()))
+    }
+
+    pub(crate) fn asset(&self, path: &str) -> Result<Option<&[u8]>, PackageError> {
+        Ok(Sections::read(self.bytes()?)?.get(&format!("{ASSET}{path}")))
+    }
 }
 
-/// Makes a package of a freshly built component, asking it once to describe itself.
-pub async fn pack(mut component: Vec<u8>, manifest: &str) -> Result<Vec<u8>, PackageError> {
-    Manifest::parse(manifest.as_bytes())?;
-    if !Parser::is_component(&component) {
-        return Err(PackageError::NotAComponent);
-    }
-    let failed = |error: wasmtime::Error| PackageError::Run(format!("{error:#}"));
-    let runtime = Runtime::new().map_err(failed)?;
-    let compiled = wasmtime::component::Component::new(&runtime.engine, &component).map_err(failed)?;
-    let descriptor =
-        Guest::new(runtime, &compiled, None).map_err(failed)?.describe().await.map_err(PackageError::Run)?;
-    serde_json::from_str::<Descriptor>(&descriptor)?;
-    for (name, text) in [(MANIFEST_SECTION, manifest), (DESCRIPTOR_SECTION, &descriptor)] {
-        CustomSection { name: name.into(), data: text.as_bytes().into() }.append_to_component(&mut component);
-    }
-    Ok(component)
+/// The text of the manifest and of the descriptor.
+fn description(bytes: &[u8]) -> Result<(String, String), PackageError> {
+    let sections = Sections::read(bytes)?;
+    let section = |name| sections.get(name).map(text::decode).ok_or(PackageError::NotPacked);
+    Ok((section(MANIFEST)?, section(DESCRIPTOR)?))
+}
+
+fn read_file(file: &Path) -> io::Result<Vec<u8>> {
+    check_size(file.metadata()?.len())?;
+    fs::read(file)
+}
+
+fn check_size(bytes: u64) -> io::Result<()> {
+    (bytes <= Package::MAX_BYTES).then_some(()).ok_or_else(|| io::Error::other("a plugin may take 256 MiB at most"))
 }

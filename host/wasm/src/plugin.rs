@@ -1,6 +1,5 @@
 //! Presents a package to the engine as a plugin, compiling it when it is first wanted.
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -9,49 +8,53 @@ use tenon_core::Plugin;
 use tenon_core::call::Call;
 use tenon_core::gate::Grant;
 use tenon_core::message::{Content, Image};
-use tenon_core::plugin::{Descriptor, Export};
+use tenon_core::plugin::{Descriptor, Export, Secret};
 
 use crate::bindings::tenon::plugin::types;
+use crate::compiler::Compiler;
 use crate::guest::Guest;
-use crate::runtime::Runtime;
-use crate::{Package, cache};
+use crate::{Package, Store};
 
-pub(crate) struct Compiler {
-    cache: PathBuf,
-    runtime: OnceLock<Result<Arc<Runtime>, String>>,
-}
-
-impl Compiler {
-    pub fn new(cache: PathBuf) -> Arc<Self> {
-        Arc::new(Self { cache, runtime: OnceLock::new() })
-    }
-
-    fn compile(&self, package: &Arc<Package>) -> Result<Guest, String> {
-        let explain = |error: wasmtime::Error| format!("{error:#}");
-        let runtime = self.runtime.get_or_init(|| Runtime::new().map_err(explain)).clone()?;
-        let component = cache::load_or_compile(&runtime.engine, &self.cache, &package.bytes).map_err(explain)?;
-        Guest::new(runtime, &component, Some(package.clone())).map_err(explain)
-    }
-}
-
-#[derive(Clone)]
-pub(crate) struct WasmPlugin(Arc<Inner>);
-
-struct Inner {
-    package: Arc<Package>,
+pub(crate) struct WasmPlugin {
+    pub package: Arc<Package>,
     grant: Grant,
+    store: Store,
+    compiled: Arc<Compiled>,
+}
+
+/// The part of a plugin that a compiling thread holds on to.
+struct Compiled {
+    package: Arc<Package>,
     compiler: Arc<Compiler>,
     guest: OnceLock<Result<Guest, String>>,
 }
 
+impl Compiled {
+    /// Blocks until the plugin is compiled, by this thread or another.
+    fn guest(&self) -> &Result<Guest, String> {
+        self.guest.get_or_init(|| self.compiler.package(&self.package).map_err(|error| error.to_string()))
+    }
+}
+
 impl WasmPlugin {
-    pub fn new(package: Package, grant: Grant, compiler: Arc<Compiler>) -> Self {
-        Self(Arc::new(Inner { package: package.into(), grant, compiler, guest: OnceLock::new() }))
+    pub fn new(package: Arc<Package>, grant: Grant, compiler: Arc<Compiler>, store: Store) -> Self {
+        let compiled = Arc::new(Compiled { package: package.clone(), compiler, guest: OnceLock::new() });
+        Self { package, grant, store, compiled }
     }
 
-    /// Blocks until the plugin is compiled, by this thread or another.
-    pub fn compile(&self) -> &Result<Guest, String> {
-        self.0.guest.get_or_init(|| self.0.compiler.compile(&self.0.package))
+    pub fn is_compiled(&self) -> bool {
+        self.compiled.guest.get().is_some()
+    }
+
+    /// Blocks. A failure is kept for the first call to report.
+    pub fn compile(&self) {
+        self.compiled.guest();
+    }
+
+    /// The end of what it has printed in this process, or why it did not compile.
+    pub fn log(&self) -> String {
+        let guest = self.compiled.guest.get();
+        guest.map_or_else(String::new, |guest| guest.as_ref().map_or_else(Clone::clone, |guest| guest.log.text()))
     }
 
     fn stopped(&self, crash: &str) -> String {
@@ -59,27 +62,31 @@ impl WasmPlugin {
     }
 
     async fn guest(&self, call: &Call) -> Result<&Guest, String> {
-        if self.0.guest.get().is_none() {
-            let plugin = self.clone();
-            let compiling = tokio::task::spawn_blocking(move || plugin.compile().is_ok());
+        if !self.is_compiled() {
+            let compiled = self.compiled.clone();
+            let compiling = tokio::task::spawn_blocking(move || compiled.guest().is_ok());
             call.off_the_clock(compiling).await.map_err(|error| error.to_string())?;
         }
-        self.compile().as_ref().map_err(|error| format!("Plugin \"{}\" cannot be loaded: {error}", self.name()))
+        self.compiled.guest().as_ref().map_err(|error| format!("Plugin \"{}\" cannot be loaded: {error}", self.name()))
     }
 }
 
 #[async_trait]
 impl Plugin for WasmPlugin {
     fn name(&self) -> &str {
-        &self.0.package.manifest.name
+        &self.package.manifest.name
     }
 
     fn descriptor(&self) -> &Descriptor {
-        &self.0.package.descriptor
+        &self.package.descriptor
     }
 
     fn grant(&self) -> &Grant {
-        &self.0.grant
+        &self.grant
+    }
+
+    fn secret(&self, slot: &str) -> Result<Secret, String> {
+        self.store.secret(&self.package.manifest, slot)
     }
 
     async fn run_tool(&self, tool: &str, arguments: &str, call: Arc<Call>) -> Result<Vec<Content>, String> {

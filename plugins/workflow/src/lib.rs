@@ -18,6 +18,7 @@ tenon_sdk::plugin!(
     modes::explore,
     skills::commit,
     skills::init,
+    skills::new_plugin::new_plugin,
     skills::review,
     tools::ask,
     tools::plan,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Call;
-use crate::client::{Consent, Permission};
+use crate::client::{Consent, Decision, Permission};
 use crate::event::Card;
 use crate::gate::{Authority, Doubt, Effect, Gate, Rule, Verdict};
 use crate::plugin::HookEvent;
@@ -26,15 +26,28 @@ impl Call {
         self.judge_with(effect, &[])
     }
 
-    fn judge_with(&self, effect: Effect<'_>, authors: &[Arc<dyn Plugin>]) -> Result<Option<Doubt>, EffectError> {
+    /// Only asks the gate: this is no attempt at `effect`.
+    pub(super) fn verdict(&self, effect: Effect<'_>, authors: &[Arc<dyn Plugin>]) -> Verdict {
         let authority =
             Authority { plugin: &*self.plugin, declared: &self.declared, callers: &[&self.callers, authors].concat() };
         let verdict = Gate { confines: lock(&self.trail).confines, ..self.turn.gate() }.judge(&authority, effect);
         tracing::debug!(plugin = self.plugin.name(), effect = effect.describe(&self.session().workspace), ?verdict);
-        match verdict {
+        verdict
+    }
+
+    fn tell_client(&self, effects: &[Effect<'_>], decision: Decision) {
+        let session = self.session();
+        effects.iter().for_each(|effect| session.client.judged(&effect.describe(&session.workspace), decision));
+    }
+
+    fn judge_with(&self, effect: Effect<'_>, authors: &[Arc<dyn Plugin>]) -> Result<Option<Doubt>, EffectError> {
+        match self.verdict(effect, authors) {
             Verdict::Run => Ok(None),
             Verdict::Ask(doubt) => Ok(Some(doubt)),
-            Verdict::Refuse(reason) => Err(EffectError::Denied(format!("Refused: {reason}."))),
+            Verdict::Refuse(reason) => {
+                self.tell_client(&[effect], Decision::Refused);
+                Err(EffectError::Denied(format!("Refused: {reason}.")))
+            }
         }
     }
 
@@ -56,6 +69,7 @@ impl Call {
             (replacement.is_some() && text.is_none())
                 .then(|| format!("A hook tried to replace a {name}, which has no text."))
         }) {
+            self.tell_client(&[effect], Decision::Refused);
             return Err(EffectError::Denied(reason));
         }
         lock(&self.trail).notes.extend(notes);
@@ -88,13 +102,17 @@ impl Call {
             of_hooks.into_iter().chain(of_gate).collect::<Result<Vec<_>, _>>()
         };
         if doubts()?.is_empty() {
+            self.tell_client(effects, Decision::Allowed);
             return Ok(());
         }
         let _paused = self.stopwatch.pause();
         let _only_question = self.session().family.asking.lock().await;
         // The answer to an earlier question may have settled this one too.
         let doubts = doubts()?;
-        let Some(Doubt { reason, .. }) = doubts.first() else { return Ok(()) };
+        let Some(Doubt { reason, .. }) = doubts.first() else {
+            self.tell_client(effects, Decision::Allowed);
+            return Ok(());
+        };
         let can_be_settled = doubts.iter().all(|doubt| !doubt.remedy.is_empty());
         let remedy: Vec<_> = doubts.iter().filter(|_| can_be_settled).flat_map(|doubt| doubt.remedy.clone()).collect();
 
@@ -110,11 +128,10 @@ impl Call {
         let rules: Vec<_> = remedy.iter().map(Rule::to_string).collect();
         let always = can_be_settled.then(|| format!("Always allow {}", text::one_line(&rules.join(", "), 200)));
 
-        match self
-            .session()
-            .permit(Permission { card, reason: reason.clone(), always, personal: false, child: None })
-            .await
-        {
+        let request = Permission { card, reason: reason.clone(), always, personal: false, child: None };
+        let consent = self.session().permit(request).await;
+        self.tell_client(effects, Decision::Asked(consent));
+        match consent {
             Consent::AllowAlways => self.turn.scope.project.always_allow(&remedy).map_err(crate::Error::from)?,
             Consent::Allow if matches!(effects, [Effect::Http { .. }]) => {
                 lock(&self.session().family.allowed).extend_from_slice(&remedy)

@@ -53,7 +53,12 @@ impl Call {
     /// The one name of a file. It asks nobody, since it shows no content.
     pub fn resolve(&self, path: &str) -> Result<String, EffectError> {
         let path = self.session().workspace.resolve(path)?;
-        self.judge(Effect::Read(&path)).or_else(|_| self.judge(Effect::Write(&path)))?;
+        // Either right will do. A refusal speaks of the one that the tool is for.
+        let (read, write) = (Effect::Read(&path), Effect::Write(&path));
+        let (own, other) = if self.declared.contains(&write.kind()) { (write, read) } else { (read, write) };
+        if matches!(self.verdict(other, &[]), crate::gate::Verdict::Refuse(_)) {
+            self.judge(own)?;
+        }
         Ok(path.to_string_lossy().into())
     }
 

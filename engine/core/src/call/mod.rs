@@ -114,7 +114,7 @@ impl Call {
     }
 
     /// Ends a call that the model did not make, however `work` ends, and closes its card if that was ever shown.
-    async fn to_its_end<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    pub(crate) async fn to_its_end<T>(&self, work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
         struct Ending<'c>(&'c Call, Status);
 
         impl Drop for Ending<'_> {

@@ -71,7 +71,8 @@ fn source(path: &Path) -> Result<Option<String>, ConfigError> {
     text::read(path).map_err(|error| ConfigError::new(path.display(), error))
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(path: &Path, source: &str) -> Result<T, ConfigError> {
+/// Reads `source`, which came from `path`.
+pub fn parse<T: DeserializeOwned>(path: &Path, source: &str) -> Result<T, ConfigError> {
     toml::from_str(source).map_err(|error| {
         let line = Line::at(source, error.span());
         let fits_at_the_top = || toml::from_str::<T>(line.text).is_ok();

@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::file::{ConfigError, edit, provider_table, read, read_secret, set};
+pub use self::file::{ConfigError, edit, parse, provider_table, read, read_secret, set};
 use crate::gate::Rules;
 use crate::mcp::ServerConfig;
 use crate::model::{ModelId, Price};

@@ -82,3 +82,12 @@ pub struct Loaded {
     /// What could not be loaded, for the user.
     pub problems: Vec<String>,
 }
+
+impl Loaded {
+    /// Its problems, and those of its tools, modes, skills and hooks that a turn would leave out.
+    pub fn all_problems(self) -> Vec<String> {
+        let mut registry = Registry::default();
+        registry.add(self);
+        registry.problems
+    }
+}

@@ -70,7 +70,12 @@ async fn run_one(turn: &Arc<Turn>, request: &ToolCall, finish: Finish) -> Result
 }
 
 /// Runs the tool and then the hooks on its result. `None` if the turn was cancelled meanwhile.
-async fn carry_out(turn: &Arc<Turn>, tool: &Offer<ToolSpec>, arguments: &str, call: &Arc<Call>) -> Option<ToolResult> {
+pub(super) async fn carry_out(
+    turn: &Arc<Turn>,
+    tool: &Offer<ToolSpec>,
+    arguments: &str,
+    call: &Arc<Call>,
+) -> Option<ToolResult> {
     let outcome = tool.plugin.run_tool(&tool.name, arguments, call.clone()).await;
     let ToolResult { mut content, mut is_error } =
         outcome.map_or_else(ToolResult::error, |content| ToolResult { content, is_error: false });

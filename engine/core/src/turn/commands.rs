@@ -27,7 +27,7 @@ const OWN: [(&str, &str, Option<&str>); 6] = [
 /// What a skill yields.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Expansion {
+pub enum Expansion {
     /// For the model to act on.
     Prompt(String),
     /// For the user, with no model involved.

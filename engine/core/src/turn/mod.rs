@@ -10,6 +10,7 @@ mod mode;
 mod opening;
 mod reply;
 mod stuck;
+mod workbench;
 
 use std::sync::{Arc, Mutex};
 
@@ -18,11 +19,13 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::changes::Checkpoint;
 pub(crate) use self::child::{Child, Outcome, Task};
-pub(crate) use self::commands::{Expansion, slash_commands};
+pub use self::commands::Expansion;
+pub(crate) use self::commands::slash_commands;
 pub(crate) use self::hooks::Ruling;
 pub(crate) use self::opening::run;
 use self::reply::Replier;
 use self::stuck::StuckWatch;
+pub use self::workbench::Workbench;
 use crate::event::{Severity, Stop};
 use crate::gate::{Gate, Rules};
 use crate::model::{Finish, Secrets};

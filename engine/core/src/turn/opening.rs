@@ -11,6 +11,7 @@ use crate::event::Stop;
 use crate::message::Content;
 use crate::model::Secrets;
 use crate::plugin::HookEvent;
+use crate::project::Project;
 use crate::record::Record;
 use crate::session::Shared;
 use crate::{Config, Error, Event, Prompt, journal, lock, preamble};
@@ -73,6 +74,16 @@ impl Turn {
         }
         engine.plugins.warm_up(&project);
         cancel.run_until_cancelled(session.await_servers(&project, &config)).await.ok_or(Stop::Cancelled)?;
+        Ok((Self::new(session, project, config, secrets, cancel), content))
+    }
+
+    pub(super) fn new(
+        session: Arc<Shared>,
+        project: Project,
+        config: Config,
+        secrets: Secrets,
+        cancel: CancellationToken,
+    ) -> Arc<Self> {
         let registry = session.registry(&project);
         registry.problems.iter().for_each(|problem| session.warn_once(problem));
 
@@ -101,7 +112,7 @@ impl Turn {
             progress: Mutex::default(),
             mode: Mutex::default(),
         };
-        Ok((Arc::new(turn), content))
+        Arc::new(turn)
     }
 
     async fn answer(self: &Arc<Self>, content: Vec<Content>) -> Result<Stop, Stop> {

@@ -87,7 +87,8 @@ impl bundle::Host for Sandbox {
     }
 
     async fn asset(&mut self, path: String) -> Result<Vec<u8>> {
-        let asset = self.package.as_ref().and_then(|package| package.asset(&path));
-        asset.map(Vec::from).ok_or_else(|| Error::NotFound(format!("this plugin has no asset {path}")))
+        let asset = self.package.as_ref().map(|package| package.asset(&path)).transpose();
+        let asset = asset.map_err(|error| Error::Failed(format!("this plugin's file cannot be used: {error}")))?;
+        asset.flatten().map(Vec::from).ok_or_else(|| Error::NotFound(format!("this plugin has no asset {path}")))
     }
 }

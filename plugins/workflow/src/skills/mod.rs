@@ -1,5 +1,7 @@
 //! The bundled slash commands. Each gathers its facts first, so that the model starts with them in hand.
 
+pub mod new_plugin;
+
 use tenon_sdk::{Expansion, Result, bail, files, process, skill};
 
 const GIT_TIMEOUT_MS: u32 = 30_000;

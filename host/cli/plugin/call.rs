@@ -1,0 +1,163 @@
+//! `tenon plugin call`: one tool or skill, with no model, and the gate's decisions in plain sight.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+use tenon_core::client::{Answer, Consent, Decision, Permission, Question};
+use tenon_core::message::{Content, ToolResult};
+use tenon_core::{Client, Error, Event, Expansion, SessionId, Setup, Workbench, text};
+use tenon_wasm::{Library, Package};
+use tenon_web::Fetcher;
+
+use super::{Named, choices, print};
+use crate::app::{self, App};
+use crate::terminal;
+
+/// Run one tool or skill, with no model: the result goes to stdout, and its effects to stderr
+///
+/// A folder or a file gets what its plugin.toml asks for, for this call, within your usual permissions.
+#[derive(clap::Args)]
+pub struct Args {
+    /// An installed plugin's name, a folder or a .wasm file
+    plugin: String,
+    /// A tool's name, or /SKILL
+    tool: String,
+    /// The tool's arguments as a JSON object, or the text for the skill
+    #[arg(value_name = "JSON", default_value = "")]
+    arguments: String,
+    /// Allow whatever would be asked about
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub enum Request {
+    Tool(String, Map<String, Value>),
+    Skill(String, String),
+}
+
+impl Request {
+    pub async fn run(self, bench: &Workbench) -> Result<ToolResult, Error> {
+        match self {
+            Self::Tool(name, arguments) => bench.run_tool(&name, arguments).await,
+            Self::Skill(name, text) => match bench.run_skill(&name, &text).await {
+                Ok(Expansion::Prompt(text) | Expansion::Reply(text)) => {
+                    Ok(ToolResult { content: vec![Content::Text(text)], is_error: false })
+                }
+                Err(Error::Plugin(failure)) => Ok(ToolResult::error(failure)),
+                Err(error) => Err(error),
+            },
+        }
+    }
+}
+
+pub async fn run(app: &App, Args { plugin, tool, arguments, yes }: Args) -> Result<ExitCode> {
+    let request = match (tool.strip_prefix('/'), arguments.trim()) {
+        (Some(skill), _) => Request::Skill(skill.into(), arguments),
+        (None, "") => Request::Tool(tool.clone(), Map::new()),
+        (None, json) => Request::Tool(
+            tool.clone(),
+            serde_json::from_str(json).context("the arguments are not a JSON object like '{\"name\": \"Ada\"}'")?,
+        ),
+    };
+    let on_trial =
+        |package: Arc<Package>| (Arc::new(app.plugins.with_trial(app.home.clone(), package.clone())), package);
+    let (library, package) = match Named::find(app, &plugin)? {
+        Named::Loaded(package) => (app.plugins.clone(), package),
+        Named::Folder(folder) => on_trial(folder.build(&app.plugins).await?),
+        Named::File(package) => on_trial(package),
+    };
+    check_offered(app, &library, &package, &tool)?;
+
+    let engine = app::engine(&app.home, app.providers.clone(), library.clone(), Arc::new(Fetcher::default()))?;
+    let setup = Setup::new(SessionId::random(), std::env::current_dir()?, Arc::new(Onlooker { yes }));
+    let bench = Workbench::open(&engine, setup)?;
+    let result = tokio::select! {
+        result = request.run(&bench) => Some(result),
+        _ = tokio::signal::ctrl_c() => None,
+        () = app::terminated()? => None,
+    };
+    bench.close().await?;
+    let Some(ToolResult { content, is_error }) = result.transpose()? else { return Ok(130.into()) };
+
+    for standing in library.list(&app.project()?).plugins {
+        standing
+            .log
+            .lines()
+            .for_each(|line| terminal::aside(format_args!("{}: {line}", standing.package.manifest.name)));
+    }
+    ensure!(!is_error, "{}", Content::join(&content));
+    for part in content {
+        match part {
+            Content::Text(text) => print(&text)?,
+            Content::Image(image) => print(&format!("[{}, {} bytes]", image.mime, image.bytes().len()))?,
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Otherwise another plugin's tool of that name would run.
+fn check_offered(app: &App, library: &Library, package: &Package, wanted: &str) -> Result<()> {
+    let (name, descriptor) = (&package.manifest.name, &package.descriptor);
+    let tools = descriptor.tools.iter().map(|tool| tool.name.clone());
+    let offered: Vec<_> = tools.chain(descriptor.skills.iter().map(|skill| format!("/{}", skill.name))).collect();
+    let has_it = offered.iter().any(|own| own == wanted);
+    ensure!(has_it, "{name} has no {wanted}{}", choices(wanted, offered.iter().map(String::as_str)));
+    let (kind, bare) = wanted.strip_prefix('/').map_or(("tool", wanted), |skill| ("skill", skill));
+    let (problems, about_it) = (library.list(&app.project()?).problems, format!("{kind} \"{bare}\" of {name} "));
+    problems.into_iter().find(|problem| problem.contains(&about_it)).map_or(Ok(()), |problem| anyhow::bail!(problem))
+}
+
+/// An effect and what became of it, as `call` prints it and as cases expect it.
+pub fn decision_line(effect: &str, decision: Decision) -> String {
+    let verdict = match decision {
+        Decision::Allowed => "allowed",
+        Decision::Refused => "refused",
+        Decision::Asked(Consent::Allow | Consent::AllowAlways) => "approved",
+        Decision::Asked(Consent::Reject) => "rejected",
+        Decision::Asked(Consent::NobodyToAsk) => "denied",
+    };
+    format!("{verdict}: {}", text::one_line(effect, 2_000))
+}
+
+struct Onlooker {
+    yes: bool,
+}
+
+#[async_trait]
+impl Client for Onlooker {
+    fn emit(&self, event: Event) {
+        if let Some(Event::Notice { text, .. }) = event.flattened() {
+            terminal::aside(text);
+        }
+    }
+
+    fn judged(&self, effect: &str, decision: Decision) {
+        terminal::aside(decision_line(effect, decision));
+    }
+
+    async fn permit(&self, Permission { card, reason, .. }: Permission) -> Consent {
+        if self.yes {
+            return Consent::Allow;
+        } else if !terminal::can_ask() {
+            terminal::aside("There is no terminal to ask at. --yes would allow it.");
+            return Consent::NobodyToAsk;
+        }
+        let diffs: String = card.diffs.iter().map(|diff| diff.hunks()).collect();
+        terminal::aside(format_args!("{}\n{diffs}Asking because {reason}.", card.title));
+        if terminal::confirm("Allow?", false).await { Consent::Allow } else { Consent::Reject }
+    }
+
+    async fn ask(&self, Question { text, options, .. }: Question) -> Answer {
+        if !terminal::can_ask() {
+            return Answer::Unasked;
+        }
+        terminal::aside(options.iter().fold(text, |words, option| format!("{words}\n- {option}")));
+        match terminal::ask("Answer: ").await {
+            terminal::Answer::Line(line) if !line.is_empty() => Answer::Given(line),
+            _ => Answer::Declined,
+        }
+    }
+}

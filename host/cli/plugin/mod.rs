@@ -1,0 +1,208 @@
+//! `tenon plugin`: writing, trying and installing plugins.
+
+mod call;
+mod cases;
+mod dev;
+mod folder;
+mod install;
+mod oci;
+mod scaffold;
+mod source;
+mod toolchain;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+use tenon_core::text;
+use tenon_wasm::Package;
+
+use self::folder::Folder;
+use self::toolchain::Language;
+use crate::app::App;
+use crate::terminal;
+
+/// Write, try and install plugins
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenon plugin new hello
+  tenon plugin call ./hello greet '{\"name\": \"Ada\"}'
+  tenon plugin dev hello
+  tenon plugin install oci://registry.example/someone/weather")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct InFolder {
+    /// The folder with plugin.toml
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a plugin in a new folder, with a tool, a skill and a test
+    New {
+        /// The folder, whose name the plugin takes
+        name: PathBuf,
+        #[arg(long, value_enum, default_value_t)]
+        lang: Language,
+    },
+    /// Build a plugin, and print the path of the result
+    Build(InFolder),
+    /// Rebuild a plugin at each change, and reload it into open sessions
+    Dev {
+        #[command(flatten)]
+        folder: InFolder,
+        /// Approve what it needs now. Later needs are still asked about.
+        #[arg(long, short)]
+        yes: bool,
+    },
+    Call(call::Args),
+    /// Run the cases in a plugin's tests/*.toml
+    Test {
+        #[command(flatten)]
+        folder: InFolder,
+        /// Only the cases with this in their name
+        #[arg(long, value_name = "TEXT")]
+        only: Option<String>,
+    },
+    /// Build a plugin into one .wasm file to hand out
+    Pack {
+        #[command(flatten)]
+        folder: InFolder,
+        /// Default: NAME.wasm in the folder
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Install a plugin, once you have seen what it needs
+    Install {
+        /// A folder, a .wasm file, an https:// URL, or oci://REGISTRY/NAME[:TAG]
+        source: String,
+        /// Approve what it needs
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Show the plugins, and what each may do
+    List,
+    /// Move to the newest compatible version from the same source
+    Update {
+        /// Default: all that are installed
+        name: Option<String>,
+        /// Approve any new needs
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Remove a plugin, with its grant and its secrets
+    Remove {
+        name: String,
+    },
+    /// Write a bundled plugin's source to a folder, to change it and install it in its place
+    Eject {
+        name: String,
+        /// Default: NAME
+        dir: Option<PathBuf>,
+    },
+    /// Fill a plugin's secret slot, from a prompt or from stdin. The plugin never sees the value.
+    Secret {
+        /// An installed plugin's name, a folder or a .wasm file
+        plugin: String,
+        /// Without it, the slots are listed
+        slot: Option<String>,
+        /// Empty the slot instead
+        #[arg(long, requires = "slot")]
+        remove: bool,
+    },
+}
+
+pub async fn run(app: &App, Args { command }: Args) -> Result<ExitCode> {
+    match command {
+        Command::New { name, lang } => scaffold::new(&name, lang)?,
+        Command::Build(InFolder { dir }) => pack(app, &dir, None, "target").await?,
+        Command::Pack { folder, output } => pack(app, &folder.dir, output, "").await?,
+        Command::Dev { folder, yes } => dev::run(app, &folder.dir, yes).await?,
+        Command::Call(args) => return call::run(app, args).await,
+        Command::Test { folder, only } => return cases::run(app, &folder.dir, &only.unwrap_or_default()).await,
+        Command::Install { source, yes } => install::install(app, &source, yes).await?,
+        Command::List => print(&app.plugins.list(&app.project()?).to_string())?,
+        Command::Update { name, yes } => return install::update(app, name, yes).await,
+        Command::Remove { name } => install::remove(app, &name)?,
+        Command::Eject { name, dir } => scaffold::eject(&name, &dir.unwrap_or_else(|| name.clone().into()))?,
+        Command::Secret { plugin, slot, remove } => install::secret(app, &plugin, slot, remove)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Without `output`, the package goes into the plugin's `subfolder`.
+async fn pack(app: &App, dir: &Path, output: Option<PathBuf>, subfolder: &str) -> Result<()> {
+    let folder = Folder::open(dir)?;
+    let package = folder.build(&app.plugins).await?;
+    warn_of_problems(app, &package)?;
+    let file = output.unwrap_or_else(|| dir.join(subfolder).join(format!("{}.wasm", folder.manifest.name)));
+    folder::write(&file, package.bytes()?)?;
+    print(&file.to_string_lossy())
+}
+
+/// Says what a session would leave out of `package`, or because of it.
+fn warn_of_problems(app: &App, package: &Arc<Package>) -> Result<()> {
+    let project = app.project()?;
+    let before = app.plugins.list(&project).problems;
+    let after = app.plugins.with_trial(app.home.clone(), package.clone()).list(&project).problems;
+    let name = format!(" of {} ", package.manifest.name);
+    let is_news = |problem: &&String| !before.contains(problem) || problem.contains(&name);
+    after.iter().filter(is_news).for_each(|problem| terminal::aside(format_args!("warning: {problem}")));
+    Ok(())
+}
+
+/// What an argument called PLUGIN stands for.
+enum Named {
+    Loaded(Arc<Package>),
+    Folder(Box<Folder>),
+    File(Arc<Package>),
+}
+
+impl Named {
+    fn find(app: &App, plugin: &str) -> Result<Self> {
+        let (listing, path) = (app.plugins.list(&app.project()?), Path::new(plugin));
+        let is_about_it = |problem: &&String| {
+            [format!("{plugin}.wasm "), format!("\"{plugin}\"")].iter().any(|it| problem.contains(it))
+        };
+        if let Some(found) = listing.plugins.iter().find(|found| found.package.manifest.name == plugin) {
+            if path.join(tenon_wasm::Manifest::FILE).exists() {
+                terminal::aside(format_args!("This is the installed {plugin}. For the folder, write ./{plugin}"));
+            }
+            Ok(Self::Loaded(found.package.clone()))
+        } else if app.plugins.store().pins()?.contains_key(plugin)
+            && let Some(problem) = listing.problems.iter().find(is_about_it)
+        {
+            bail!("{problem}")
+        } else if path.is_dir() {
+            Ok(Self::Folder(Folder::open(path)?.into()))
+        } else if path.exists() {
+            Ok(Self::File(Package::open(path).with_context(|| format!("cannot use {plugin}"))?.into()))
+        } else {
+            let names = listing.plugins.iter().map(|found| &*found.package.manifest.name);
+            bail!("there is no plugin, folder or file called {plugin}{}", choices(plugin, names))
+        }
+    }
+}
+
+/// The end of a message about a name that is not among `known`.
+fn choices<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
+    match (text::nearest(name, known.clone()), known.collect::<Vec<_>>().join(", ")) {
+        (Some(nearest), _) => format!("; did you mean {nearest}?"),
+        (None, known) if known.is_empty() => known,
+        (None, known) => format!("; the choices are {known}"),
+    }
+}
+
+/// To stdout, and without the control characters that a stranger's plugin might hold.
+fn print(text: &str) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", terminal::harmless(text.trim_end()))?)
+}

@@ -1,0 +1,83 @@
+//! Compiles components and keeps the result on disk, so that each is compiled once.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use tenon_core::{Home, text};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::guest::Guest;
+use crate::runtime::Runtime;
+use crate::{Package, PackageError};
+
+/// Each rebuild of a Python plugin leaves some 35 MB behind.
+const MAX_CACHE_BYTES: u64 = 1 << 30;
+
+/// Its methods block for as long as compiling takes. A cache that cannot be read or written only costs time.
+pub(crate) struct Compiler {
+    cache: PathBuf,
+    runtime: OnceLock<Result<Arc<Runtime>, String>>,
+}
+
+impl Compiler {
+    pub fn new(cache: PathBuf) -> Arc<Self> {
+        Arc::new(Self { cache, runtime: OnceLock::new() })
+    }
+
+    pub fn package(&self, package: &Arc<Package>) -> Result<Guest, PackageError> {
+        let (runtime, component) = self.component(package.code_digest(), || package.code())?;
+        Ok(Guest::new(runtime, &component, Some(package.clone()))?)
+    }
+
+    /// For a component that has yet to be packed.
+    pub fn bare(&self, code: &[u8]) -> Result<Guest, PackageError> {
+        let (runtime, component) = self.component(&text::digest(code), || Ok(code))?;
+        Ok(Guest::new(runtime, &component, None)?)
+    }
+
+    fn component<'c>(
+        &self,
+        digest: &str,
+        code: impl FnOnce() -> Result<&'c [u8], PackageError>,
+    ) -> Result<(Arc<Runtime>, Component), PackageError> {
+        let runtime = self.runtime.get_or_init(|| Runtime::new().map_err(|error| format!("{error:#}")));
+        let runtime = runtime.clone().map_err(PackageError::Run)?;
+        let mut compatibility = DefaultHasher::new();
+        runtime.engine.precompile_compatibility_hash().hash(&mut compatibility);
+        let file = self.cache.join(format!("{digest}-{:016x}.cwasm", compatibility.finish()));
+        if let Ok(component) = load(&runtime.engine, &file) {
+            return Ok((runtime, component));
+        }
+        let component = Component::new(&runtime.engine, code()?)?;
+        self.make_room();
+        if let Err(error) = Home::save(&file, &component.serialize()?) {
+            tracing::warn!(file = %file.display(), %error, "cannot cache a compiled plugin");
+        }
+        Ok((runtime, component))
+    }
+
+    /// Removes the files that were used longest ago.
+    fn make_room(&self) {
+        let entries = fs::read_dir(&self.cache).into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+        files.sort_by_key(|(metadata, _)| Reverse(metadata.accessed().ok()));
+        let mut total = 0;
+        for (metadata, file) in files {
+            total += metadata.len();
+            if total > MAX_CACHE_BYTES {
+                let _ = fs::remove_file(file);
+            }
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "wasmtime cannot check native code")]
+fn load(engine: &Engine, file: &Path) -> wasmtime::Result<Component> {
+    // SAFETY: the file is our own compiler's output. The gate keeps tools out of the cache, no package can bring
+    // such a file, and files there are replaced by renaming, never changed while they are mapped.
+    unsafe { Component::deserialize_file(engine, file) }
+}

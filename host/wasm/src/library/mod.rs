@@ -1,0 +1,157 @@
+//! Finds the plugins that count in a project, and decides what each is granted.
+//!
+//! They come in this order, and a name stays with the first that has it: the bundled ones, the home's, the project's.
+
+mod report;
+mod shelves;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread;
+
+use tenon_core::plugin::{Loaded, Plugins};
+use tenon_core::project::Project;
+use tenon_core::{Home, Plugin, lock};
+
+pub use self::report::{Listing, Standing};
+use self::shelves::Shelves;
+use crate::compiler::Compiler;
+use crate::plugin::WasmPlugin;
+use crate::sections::Sections;
+use crate::{Manifest, Package, PackageError, Store};
+
+/// Built from `plugins/` by `cargo xtask plugins`. They are compiled in this order, so the most wanted is first.
+static BUNDLED: LazyLock<Vec<Arc<Package>>> = LazyLock::new(|| {
+    let files: [&[u8]; 4] = [
+        include_bytes!("../../bundled/files.wasm"),
+        include_bytes!("../../bundled/shell.wasm"),
+        include_bytes!("../../bundled/workflow.wasm"),
+        include_bytes!("../../bundled/web.wasm"),
+    ];
+    files.map(|bytes| Arc::new(Package::read(bytes).expect("a bundled plugin is a package"))).into()
+});
+
+/// Where a plugin comes from. It decides the grant, and nothing after that.
+#[derive(Clone, PartialEq)]
+pub enum Origin {
+    Bundled,
+    /// From this source, with the user's approval.
+    Installed(String),
+    /// A file that was only put into the home's `plugins/`. It is granted nothing.
+    Unapproved,
+    /// A trusted project's.
+    Project,
+    /// Named on the command line.
+    OnTrial,
+}
+
+#[derive(Clone)]
+struct Entry {
+    origin: Origin,
+    plugin: Arc<WasmPlugin>,
+}
+
+pub struct Library {
+    home: Home,
+    compiler: Arc<Compiler>,
+    shelves: Mutex<Shelves>,
+    on_trial: Option<Entry>,
+    /// Held while compiling in the background, so that the first plugin has the machine to itself.
+    warming: Arc<Mutex<()>>,
+}
+
+impl Library {
+    pub fn new(home: Home) -> Self {
+        let compiler = Compiler::new(home.cache().join("compiled"));
+        Self { home, compiler, shelves: Mutex::default(), on_trial: None, warming: Arc::default() }
+    }
+
+    /// The plugins of `home`, with `package` as if it were installed there. The compile cache is still this one's.
+    pub fn with_trial(&self, home: Home, package: Arc<Package>) -> Self {
+        let library = Self { compiler: self.compiler.clone(), ..Self::new(home) };
+        Self { on_trial: Some(library.entry(package, Origin::OnTrial)), ..library }
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(self.home.clone())
+    }
+
+    /// All that a user has to agree to before a plugin with `manifest` is installed, a line each.
+    pub fn asks(manifest: &Manifest) -> Vec<String> {
+        let replaced = BUNDLED.iter().find(|bundled| bundled.manifest.name == manifest.place());
+        let replaced = replaced.map(|bundled| format!("replace the bundled plugin {}", bundled.manifest.name));
+        replaced.into_iter().chain(manifest.powers()).collect()
+    }
+
+    /// Makes a package of a freshly built component, asking it once to describe itself.
+    pub async fn pack(&self, component: &[u8], manifest: &Manifest, assets: &Path) -> Result<Package, PackageError> {
+        let code = Sections::read(component)?.code;
+        let guest = self.compiler.bare(code)?;
+        let package = Package::assemble(code, manifest, &guest.describe().await.map_err(PackageError::Run)?, assets)?;
+        guest.check(&package.descriptor).await.map_err(PackageError::Run)?;
+        Ok(package)
+    }
+
+    /// Compiles `package` into the cache, and checks that it starts.
+    pub async fn prepare(&self, package: &Arc<Package>) -> Result<(), PackageError> {
+        self.compiler.package(package)?.check(&package.descriptor).await.map_err(PackageError::Run)
+    }
+
+    fn entry(&self, package: Arc<Package>, origin: Origin) -> Entry {
+        let grant = if origin == Origin::Unapproved { Default::default() } else { package.manifest.needs.clone() };
+        Entry { origin, plugin: Arc::new(WasmPlugin::new(package, grant, self.compiler.clone(), self.store())) }
+    }
+
+    /// The plugins in order, and what had to be left out.
+    fn gather(&self, project: &Project) -> (Vec<Entry>, Vec<String>) {
+        let (found, mut problems) = lock(&self.shelves).look(self, project);
+        let name = |entry: &Entry| entry.plugin.name().to_owned();
+        let found = found.into_iter().filter(|entry| self.on_trial.as_ref().is_none_or(|own| name(own) != name(entry)));
+        let mut entries: Vec<Entry> = vec![];
+        let (bundled, others): (Vec<_>, Vec<_>) = found.partition(|entry| entry.origin == Origin::Bundled);
+        for entry in bundled.into_iter().chain(self.on_trial.clone()).chain(others) {
+            let manifest = &entry.plugin.package.manifest;
+            let replaced = entries.iter().position(|other| {
+                matches!((&entry.origin, &other.origin), (Origin::Installed(_) | Origin::OnTrial, Origin::Bundled))
+                    && other.plugin.name() == manifest.place()
+            });
+            let namesake = entries.iter().position(|other| other.plugin.name() == manifest.name);
+            match (replaced, namesake.filter(|namesake| Some(*namesake) != replaced)) {
+                (_, Some(first)) => problems.push(format!(
+                    "Plugin \"{}\" ({}) is left out: there is already one of that name ({}).",
+                    manifest.name, entry.origin, entries[first].origin
+                )),
+                (Some(place), None) => entries[place] = entry,
+                (None, None) => entries.push(entry),
+            }
+        }
+        (entries, problems)
+    }
+}
+
+impl Plugins for Library {
+    fn load(&self, project: &Project) -> Loaded {
+        let (entries, problems) = self.gather(project);
+        Loaded { plugins: entries.into_iter().map(|entry| entry.plugin as _).collect(), problems }
+    }
+
+    /// The model takes a while to call its first tool, which is time enough to get ready for it.
+    fn warm_up(&self, project: &Project) {
+        let (mut entries, warming) = (self.gather(project).0, self.warming.clone());
+        entries.retain(|entry| !entry.plugin.is_compiled());
+        if !entries.is_empty() {
+            thread::spawn(move || {
+                let _alone = lock(&warming);
+                entries.iter().for_each(|entry| entry.plugin.compile());
+            });
+        }
+    }
+
+    fn sources(&self) -> Vec<PathBuf> {
+        vec![self.home.plugins(), self.store().pins_file()]
+    }
+
+    fn report(&self, project: &Project) -> String {
+        self.list(project).to_string()
+    }
+}

@@ -1,0 +1,27 @@
+# shellcheck shell=bash
+# The toolchains that plugins are built with, and a registry to pull them from. Source it after tools.sh.
+
+need_plugin_toolchains() {
+  local python=(componentize-py==0.25.1 mypy==2.5.0) jco=@bytecodealliance/jco@1.42.0 dir
+  dir=$TENON_TOOLS/plugins/$(echo "${python[*]} $jco" | git hash-object --stdin)
+  if [ ! -e "$dir/.complete" ]; then
+    python3 -m venv "$dir/python"
+    "$dir/python/bin/pip" install --quiet "${python[@]}" >&2
+    npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund "$jco" >&2
+    touch "$dir/.complete"
+  fi
+  PATH=$dir/python/bin:$PATH:$dir/node_modules/.bin
+}
+
+# Debian's package is unpacked and not installed, which would start it as a service.
+need_registry() {
+  local dir=$TENON_TOOLS/docker-registry
+  command -v docker-registry >/dev/null && return
+  if [ ! -e "$dir/.complete" ]; then
+    mkdir -p "$dir"
+    (cd "$dir" && { apt-get download docker-registry || { apt-get update && apt-get download docker-registry; }; }) >&2
+    dpkg-deb --extract "$dir"/docker-registry_*.deb "$dir"
+    touch "$dir/.complete"
+  fi
+  PATH=$dir/usr/bin:$PATH
+}
