@@ -121,7 +121,9 @@ def tool(
 
     def register(function: _Tool) -> _Tool:
         schema = tenon_schema.of_parameters(function)
-        _plugin.add("tools", function, name, schema=schema, kind=kind, title=title, effects=effects, concurrent=concurrent)
+        _plugin.add(
+            "tools", function, name, schema=schema, kind=kind, title=title, effects=effects, concurrent=concurrent
+        )
         return function
 
     return register
@@ -198,7 +200,9 @@ def agent(
     name: str, description: str, *, instructions: str, ceiling: Ceiling = "full", tools: Sequence[str] | None = None
 ) -> None:
     """Adds a role for sub-agents."""
-    _plugin.describe("agents", name=name, description=description, instructions=instructions, ceiling=ceiling, tools=tools)
+    _plugin.describe(
+        "agents", name=name, description=description, instructions=instructions, ceiling=ceiling, tools=tools
+    )
 
 
 def read_text(path: str) -> str:

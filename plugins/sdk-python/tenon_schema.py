@@ -27,7 +27,8 @@ def _record(fields: Mapping[str, Any], required: Collection[str]) -> Schema:
 def _of(hint: Any) -> Schema:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _of(arguments[0]) | {"description": note for note in arguments[1:] if isinstance(note, str)}
+        description = " ".join(note for note in arguments[1:] if isinstance(note, str))
+        return _of(arguments[0]) | ({"description": description} if description else {})
     if origin in (Union, UnionType):
         # An optional argument is simply left out; the host drops a null.
         choices = [_of(choice) for choice in arguments if choice is not NoneType]

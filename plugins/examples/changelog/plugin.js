@@ -25,12 +25,9 @@ tool(
   },
 );
 
-skill(
-  { name: "changelog", description: "Log the commits since a tag", hint: "tag", effects: ["command"] },
-  (tag) => {
-    if (!tag) return { reply: "Name the last release: /changelog v1.2.0" };
-    const { exitCode, output } = run(`git log --oneline --end-of-options ${quote(`${tag}..HEAD`)}`);
-    if (exitCode !== 0) throw new Error(output);
-    return { prompt: `${decode(bundle.asset("notes.md"))}\n${output}` };
-  },
-);
+skill({ name: "changelog", description: "Log the commits since a tag", hint: "tag", effects: ["command"] }, (tag) => {
+  if (!tag) return { reply: "Name the last release: /changelog v1.2.0" };
+  const { exitCode, output } = run(`git log --oneline --end-of-options ${quote(`${tag}..HEAD`)}`);
+  if (exitCode !== 0) throw new Error(output);
+  return { prompt: `${decode(bundle.asset("notes.md"))}\n${output}` };
+});

@@ -27,7 +27,8 @@ fn web_search(Args { query }: Args) -> Result<String> {
         bail!("The search answered {}: {}", response.status, String::from_utf8_lossy(&response.body));
     }
     let found: Value = response.json()?;
-    let show = |hit: &Value| ["title", "url", "description"].map(|key| hit[key].as_str().unwrap_or_default()).join("\n");
+    let show =
+        |hit: &Value| ["title", "url", "description"].map(|key| hit[key].as_str().unwrap_or_default()).join("\n");
     let hits: Vec<_> = found["web"]["results"].as_array().into_iter().flatten().map(show).collect();
     Ok(if hits.is_empty() { "Nothing was found.".into() } else { hits.join("\n\n") })
 }
