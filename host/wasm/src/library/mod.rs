@@ -20,7 +20,10 @@ use crate::plugin::WasmPlugin;
 use crate::sections::Sections;
 use crate::{Manifest, Package, PackageError, Store};
 
-/// Built from `plugins/` by `cargo xtask plugins`. They are compiled in this order, so the most wanted is first.
+/// How many plugins are compiled ahead of their first call. More would slow a short run down, and never be finished.
+const WARMED: usize = 2;
+
+/// Built from `plugins/` by `cargo xtask plugins`. The most wanted come first.
 static BUNDLED: LazyLock<Vec<Arc<Package>>> = LazyLock::new(|| {
     let files: [&[u8]; 4] = [
         include_bytes!("../../bundled/files.wasm"),
@@ -138,6 +141,7 @@ impl Plugins for Library {
     /// The model takes a while to call its first tool, which is time enough to get ready for it.
     fn warm_up(&self, project: &Project) {
         let (mut entries, warming) = (self.gather(project).0, self.warming.clone());
+        entries.truncate(WARMED);
         entries.retain(|entry| !entry.plugin.is_compiled());
         if !entries.is_empty() {
             thread::spawn(move || {
