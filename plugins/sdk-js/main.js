@@ -18,6 +18,7 @@ function call(key, input, convert) {
     if (output instanceof Promise) throw new Error("a plugin's functions cannot be async");
     return convert(output);
   } catch (/** @type {any} */ error) {
+    if (error instanceof Error && error.name !== "Error") console.error(error, error.stack);
     throw String(error?.payload?.val ?? error?.val ?? error?.message ?? error);
   }
 }

@@ -38,6 +38,14 @@ export { agents, bundle, catalog, files, http, is, model, process, search, sessi
  * @typedef {{ instructions?: string, ceiling?: Ceiling, effort?: string, max_steps?: number }} Preparation
  */
 
+/** @param {unknown[]} values */
+function log(...values) {
+  ui.log(values.map((value) => (value?.constructor === Object ? JSON.stringify(value) : String(value))).join(" "));
+}
+
+// QuickJS has no console of its own.
+Object.assign(globalThis, { console: { log, debug: log, info: log, warn: log, error: log } });
+
 /** For main.js. */
 export const registry = {
   /** @type {Record<"tools" | "skills" | "modes" | "agents" | "hooks", object[]>} */

@@ -65,6 +65,11 @@ scaffold() {
   check_types "$1" "in-$1"
 }
 
+js_console() {
+  sed -i.old 's/=> `/=> (console.log("for", { name }), "") + `/' in-js/plugin.js
+  has 'in-js: for {"name":"Ada"}' greet in-js
+}
+
 example() {
   cp -R "$checkout/plugins/examples/$2" .
   tenon plugin test "$2"
@@ -149,6 +154,7 @@ step() {
 step tutorial
 step scaffold rust
 step scaffold js
+step js_console
 step scaffold python
 step example js changelog
 step example python todo

@@ -21,7 +21,7 @@ const PACKAGES: &[(&str, &str)] = &[
     ("examples/web-search", "tests/fixtures"),
     ("fixtures/misbehaving", "tests/fixtures"),
 ];
-const SOURCE_ENDINGS: [&str; 8] = ["js", "json", "lock", "md", "py", "rs", "toml", "wit"];
+const SOURCE_ENDINGS: [&str; 9] = ["js", "json", "lock", "md", "py", "rs", "toml", "ts", "wit"];
 const NOT_IN_KIT: [&str; 2] = ["plugins/examples/", "plugins/fixtures/"];
 const KIT_FILE: &str = "host/wasm/bundled/kit.wasm";
 const DIGEST_FILE: &str = "host/wasm/bundled/sources.sha256";

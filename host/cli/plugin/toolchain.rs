@@ -55,7 +55,7 @@ impl Language {
             Self::Js => (
                 format!("guest-types sdk/wit -o {TYPES}"),
                 format!(
-                    "componentize sdk/main.js --wit sdk/wit --backend qjs --backend-qjs-disable-async --bundle -o {COMPONENT}"
+                    "componentize sdk/main.js --cwd . --wit sdk/wit --backend qjs --backend-qjs-disable-async -o {COMPONENT}"
                 ),
             ),
         };

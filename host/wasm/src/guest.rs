@@ -27,6 +27,7 @@ pub(crate) struct Sandbox {
     pub call: Option<Arc<Call>>,
     /// `None` until it has been packed.
     pub package: Option<Arc<Package>>,
+    pub log: Log,
     wasi: WasiCtx,
     handles: ResourceTable,
     allowance: Allowance,
@@ -196,7 +197,14 @@ impl Guest {
         handles.set_max_capacity(MAX_HANDLES);
         let mut store = Store::new(
             &self.runtime.engine,
-            Sandbox { call, package: self.package.clone(), wasi, handles, allowance: Allowance::default() },
+            Sandbox {
+                call,
+                package: self.package.clone(),
+                log: log.clone(),
+                wasi,
+                handles,
+                allowance: Allowance::default(),
+            },
         );
         store.limiter(|sandbox| &mut sandbox.allowance);
         store.set_epoch_deadline(1);

@@ -23,7 +23,8 @@ impl Log {
     }
 
     pub fn add_line(&self, line: &str) {
-        self.append(format!("{line}\n").as_bytes());
+        self.append(line.as_bytes());
+        self.append(b"\n");
     }
 
     fn append(&self, bytes: &[u8]) {

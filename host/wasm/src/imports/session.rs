@@ -50,6 +50,10 @@ impl ui::Host for Sandbox {
         }
     }
 
+    async fn log(&mut self, line: String) {
+        self.log.add_line(&line);
+    }
+
     async fn notice(&mut self, text: String) -> Result<()> {
         Ok(self.call()?.notice(&text)?)
     }
