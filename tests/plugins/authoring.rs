@@ -115,3 +115,13 @@ fn cases_meet_fixtures_and_canned_http_and_each_expectation_can_fail() {
     );
     world.plugin(&["test", "p", "--only", "wrong"]).failed_with("0 passed, 7 failed");
 }
+
+#[test]
+fn the_agent_can_scaffold_and_test_a_plugin_from_its_sandbox() {
+    let world = World::new().folder("p", HELLO, &manifest("p", "1.0.0", "settings.greeting = \"Hello\""));
+    let tenon = world::binary().display().to_string();
+    let model = Model::start([bash(&format!("{tenon} plugin new q && cp -R q/tests p && {tenon} plugin test p"))]);
+    world.editor(&model).prompt("/new-plugin greet people");
+    assert_has(model.requests()[0].to_string(), "You cannot install it");
+    assert_has(&model.results()[0], "3 passed, 0 failed");
+}

@@ -125,6 +125,10 @@ impl Models for NoModel {
         Err(ModelError::new(Fault::Rejected, "A test case has no model."))
     }
 
+    fn resolve(&self, name: &str, config: &Config) -> Result<ModelId, ModelError> {
+        self.0.resolve(name, config)
+    }
+
     fn choices(&self, _: &Config) -> Vec<ModelId> {
         vec![]
     }
