@@ -5,6 +5,7 @@ mod configuration;
 mod gate;
 mod lifecycle;
 mod remote;
+mod serving;
 mod tools;
 
 use crate::support::world::{Finished, finish};

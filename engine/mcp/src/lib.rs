@@ -11,6 +11,7 @@ mod peer;
 mod process;
 mod prompts;
 mod schema;
+mod serve;
 mod server;
 mod sse;
 mod tokens;
@@ -24,6 +25,7 @@ use tenon_core::process::Keeper;
 
 pub use self::oauth::SignIn;
 pub use self::peer::Audience;
+pub use self::serve::{Serving, serve};
 pub use self::server::Supervised;
 
 pub struct McpClient(Arc<Means>);

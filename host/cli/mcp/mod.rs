@@ -4,6 +4,7 @@ mod call;
 mod edit;
 mod list;
 mod login;
+mod serve;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -31,6 +32,7 @@ enum Command {
     Remove(edit::RemoveArgs),
     Login(login::Args),
     Call(call::Args),
+    Serve(serve::Args),
 }
 
 pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
@@ -39,6 +41,7 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
         Command::Add(args) => edit::add(app, args)?,
         Command::Remove(args) => edit::remove(app, args)?,
         Command::Login(args) => login::run(app, args).await?,
+        Command::Serve(args) => serve::run(app, args).await?,
         Command::Call(args) => call::run(app, args).await?,
     }
     Ok(ExitCode::SUCCESS)

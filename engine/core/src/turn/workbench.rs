@@ -29,8 +29,10 @@ impl Workbench {
         Ok(turn.scope.registry.tools.values().map(|tool| (tool.plugin.name().into(), tool.spec.clone())).collect())
     }
 
-    pub async fn skills(&self) -> Result<Vec<Arc<SkillSpec>>, Error> {
-        Ok(self.turn().await?.scope.registry.skills.values().map(|skill| skill.spec.clone()).collect())
+    /// Each skill, with the name of its plugin.
+    pub async fn skills(&self) -> Result<Vec<(String, Arc<SkillSpec>)>, Error> {
+        let turn = self.turn().await?;
+        Ok(turn.scope.registry.skills.values().map(|skill| (skill.plugin.name().into(), skill.spec.clone())).collect())
     }
 
     /// The result is what a model would be given, so an unknown name or wrong arguments are a failed result.
