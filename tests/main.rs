@@ -4,6 +4,7 @@
 
 mod support;
 
+mod behaviour;
 mod cancelling;
 mod commands;
 mod compaction;

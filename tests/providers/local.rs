@@ -20,6 +20,13 @@ fn ollama_is_asked_for_a_window_that_the_model_has_and_the_editor_is_told_that_o
 }
 
 #[test]
+fn the_configured_effort_holds_from_the_first_request_to_a_model_that_was_never_seen() {
+    let model = Model::start([]);
+    output(&using(OLLAMA, &model).config("effort = 'none'"), "run go");
+    assert_eq!(model.requests()[0]["think"], false);
+}
+
+#[test]
 fn a_prompt_that_does_not_fit_fails_and_is_never_cut_in_silence() {
     let model = Model::start([]);
     let world = using("ollama/tiny", &model);

@@ -179,3 +179,14 @@ fn doctor_says_whether_commands_are_confined() {
     needs_sandbox!();
     assert_has(doctor(&World::cold(), "sandbox"), "commands run confined");
 }
+
+#[test]
+fn a_command_that_cannot_be_confined_is_refused_whatever_the_rules_allow() {
+    needs_sandbox!();
+    let world = World::new().config("permissions.allow = ['command(touch *)']");
+    let flood = bash("for n in $(seq 5001); do : > $n.key; done");
+    let escape = "touch ../outside/f";
+    let results = expect(&world, [(flood, Ran), (bash(escape), Failed), (bash_with("unsandboxed", escape), Asked)]);
+    assert_has(&results[1], "cannot be confined, since the workspace has over 5000 files to protect");
+    assert!(!world.has("../outside/f"));
+}

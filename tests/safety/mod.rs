@@ -24,9 +24,9 @@ mod rules;
 mod trust;
 
 const SECRET: &str = "hunter2";
-const NO_SANDBOX: &str = "[sandbox]\nenabled = false\n";
+pub const NO_SANDBOX: &str = "[sandbox]\nenabled = false\n";
 
-fn has_sandbox() -> bool {
+pub fn has_sandbox() -> bool {
     static DIAGNOSIS: LazyLock<String> = LazyLock::new(|| doctor(&World::cold(), "sandbox"));
     let works = DIAGNOSIS.starts_with("ok");
     assert!(works || std::env::var_os("CI").is_none(), "CI needs a machine with a sandbox: {}", *DIAGNOSIS);
@@ -102,7 +102,7 @@ fn commands<'a>(fate: Fate, lines: &'a [&str]) -> impl Iterator<Item = (Step, Fa
 }
 
 /// A command with `network` or `unsandboxed` set.
-fn bash_with(reach: &str, line: &str) -> Step {
+pub fn bash_with(reach: &str, line: &str) -> Step {
     call("bash", json!({"command": line, reach: true}))
 }
 
@@ -112,7 +112,7 @@ fn grep(pattern: &str) -> Step {
 
 /// Runs `script` in the workspace, as the user would.
 #[track_caller]
-fn by_hand(world: &World, script: &str) -> String {
+pub fn by_hand(world: &World, script: &str) -> String {
     let mut shell = Command::new("sh");
     shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", world.path("../user"));
     // The world may lie in a repository, which git must not find.

@@ -17,9 +17,11 @@ const PACKAGES: &[(&str, &str)] = &[
     ("web", "host/wasm/bundled"),
     ("workflow", "host/wasm/bundled"),
     ("examples/check-after-edit", "tests/fixtures"),
+    ("examples/memory", "tests/fixtures"),
     ("examples/secret-guard", "tests/fixtures"),
     ("examples/web-search", "tests/fixtures"),
     ("fixtures/misbehaving", "tests/fixtures"),
+    ("fixtures/probe", "tests/fixtures"),
 ];
 const SOURCE_ENDINGS: [&str; 9] = ["js", "json", "lock", "md", "py", "rs", "toml", "ts", "wit"];
 const NOT_IN_KIT: [&str; 2] = ["plugins/examples/", "plugins/fixtures/"];

@@ -130,6 +130,7 @@ pub struct Request {
     pub messages: Vec<Arc<Message>>,
     /// Messages before this index were written under another preamble, which voids their signatures.
     pub signed_from: usize,
+    /// A model that has no such level ignores it. Some learn their levels only as they make the request.
     pub effort: Option<String>,
 }
 

@@ -58,14 +58,9 @@ impl Choices {
         self.model.as_ref().or(config.model.as_ref())
     }
 
-    /// The chosen effort, if `model` has that level. The user's choice beats the mode's, and that the configuration.
-    pub(crate) fn effort(&self, of_mode: Option<&String>, config: &Config, model: &ModelInfo) -> Option<String> {
-        self.effort
-            .as_ref()
-            .or(of_mode)
-            .or(config.effort.as_ref())
-            .filter(|effort| model.efforts.contains(effort))
-            .cloned()
+    /// The user's choice beats the mode's, and that the configuration.
+    pub(crate) fn effort(&self, of_mode: Option<&String>, config: &Config) -> Option<String> {
+        self.effort.as_ref().or(of_mode).or(config.effort.as_ref()).cloned()
     }
 
     pub(crate) fn approval(&self, config: &Config) -> Approval {
@@ -120,7 +115,10 @@ impl Choices {
             let levels = [DEFAULT_EFFORT].into_iter().chain(model.efforts.iter().map(String::as_str));
             selectors.push(Selector {
                 id: OptionId::Effort,
-                current: self.effort(None, config, model).unwrap_or_else(|| DEFAULT_EFFORT.into()),
+                current: self
+                    .effort(None, config)
+                    .filter(|level| model.efforts.contains(level))
+                    .unwrap_or_else(|| DEFAULT_EFFORT.into()),
                 choices: levels.map(|level| Choice::new(level, &format!("Effort: {level}"))).collect(),
             });
         }

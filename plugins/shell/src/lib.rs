@@ -18,7 +18,7 @@ struct Args {
     command: String,
     /// Default: 120000.
     timeout_ms: Option<NonZero<u32>>,
-    /// Leave it running, as a job.
+    /// Leave it running, as a job. Later commands can reach its ports.
     #[serde(default)]
     background: bool,
     /// Ask the user to let it use the network.

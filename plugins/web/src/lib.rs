@@ -22,7 +22,8 @@ struct Args {
 /// Fetch a web page as Markdown, or a text file or an image.
 #[tool(kind = "fetch", title = "Fetch {url}", effects = ["http"])]
 fn web_fetch(Args { url, offset }: Args) -> Result<Vec<Content>> {
-    let url = if url.contains("://") { url } else { format!("https://{url}") };
+    let scheme = if url.starts_with("localhost:") || url.starts_with("127.0.0.1:") { "http" } else { "https" };
+    let url = if url.contains("://") { url } else { format!("{scheme}://{url}") };
     let response = Request::get(url).header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8").send()?;
     let media_type = response.header("content-type").unwrap_or_default().to_lowercase();
     if !(200..300).contains(&response.status) {
@@ -30,7 +31,8 @@ fn web_fetch(Args { url, offset }: Args) -> Result<Vec<Content>> {
         bail!("{} answered {}.\n{}", response.url, response.status, &text[..text.floor_char_boundary(2_000)]);
     }
     if media_type.starts_with("image/") && !media_type.contains("svg") {
-        return Ok(vec![Content::Image(Image { mime: media_type, data: response.body })]);
+        let mime = media_type.split(';').next().unwrap_or_default().trim().into();
+        return Ok(vec![Content::Image(Image { mime, data: response.body })]);
     }
     let text = text_of(&response, &media_type)?;
     let start = text.floor_char_boundary(offset);

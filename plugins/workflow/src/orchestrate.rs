@@ -1,9 +1,12 @@
 //! The `orchestrate` tool: runs a graph of sub-agents.
 
 use tenon_sdk::session::{self, Entry, Status};
-use tenon_sdk::{Result, agents, arguments, bail, catalog, tool};
+use tenon_sdk::{PlanEntry, Result, agents, arguments, bail, catalog, tool};
 
 use crate::graph::{self, Node};
+
+/// Shared among the nodes, or the host would cut the middle ones out of a long result.
+const REPORTS_BYTES: usize = 56_000;
 
 #[arguments]
 pub struct Args {
@@ -26,12 +29,14 @@ pub fn orchestrate(Args { nodes }: Args) -> Result<String> {
         let known: Vec<_> = known.into_iter().map(|agent| agent.name).collect();
         bail!("There is no agent named \"{name}\". The agents are: {}.", known.join(", "));
     }
+    let own_plan = unfinished_plan()?;
     let mut states: Vec<_> = nodes.iter().map(|_| State::Waiting).collect();
     loop {
         while let Some(index) = (0..nodes.len()).find(|&index| is_due(&states, index, &edges[index])) {
             states[index] = start(&nodes, &states, index, &edges[index]);
         }
-        session::set_plan(&nodes.iter().zip(&states).map(|(node, state)| entry(node, state)).collect::<Vec<_>>())?;
+        let progress = nodes.iter().zip(&states).map(|(node, state)| entry(node, state));
+        session::set_plan(&own_plan.iter().cloned().chain(progress).collect::<Vec<_>>())?;
         let running: Vec<_> =
             states.iter().filter_map(|state| if let State::Running(id) = state { Some(*id) } else { None }).collect();
         if running.is_empty() {
@@ -43,12 +48,34 @@ pub fn orchestrate(Args { nodes }: Args) -> Result<String> {
             *state = report.failure.map_or(State::Done(report.text), State::Failed);
         }
     }
+    if !own_plan.is_empty() {
+        session::set_plan(&own_plan)?;
+    }
+    let share = REPORTS_BYTES / nodes.len();
     let reports = nodes.iter().zip(&states).map(|(node, state)| match state {
+        State::Done(report) if report.len() > share => {
+            format!("## {}\n{}\n[The rest is left out.]", node.id, &report[..report.floor_char_boundary(share)])
+        }
         State::Done(report) => format!("## {}\n{report}", node.id),
         State::Failed(reason) => format!("## {}\nFailed: {reason}", node.id),
         _ => format!("## {}\nSkipped: it needs a node that failed.", node.id),
     });
     Ok(reports.collect::<Vec<_>>().join("\n\n"))
+}
+
+/// A graph can be one step of the model's own plan, which it must not wipe out.
+fn unfinished_plan() -> Result<Vec<Entry>> {
+    let plan = session::info()?.plan;
+    let convert = |entry: &PlanEntry| Entry {
+        content: entry.content.clone(),
+        status: match &*entry.status {
+            "pending" => Status::Pending,
+            "in_progress" => Status::InProgress,
+            "completed" => Status::Completed,
+            _ => Status::Cancelled,
+        },
+    };
+    Ok(if plan.iter().any(PlanEntry::is_open) { plan.iter().map(convert).collect() } else { vec![] })
 }
 
 fn agent(node: &Node) -> Option<&str> {

@@ -131,6 +131,8 @@ impl Call {
         let request = Permission { card, reason: reason.clone(), always, personal: false, child: None };
         let consent = self.session().permit(request).await;
         self.tell_client(effects, Decision::Asked(consent));
+        // The mode may have changed while the question was open.
+        effects.iter().try_for_each(|effect| self.judge(*effect).map(drop))?;
         match consent {
             Consent::AllowAlways => self.turn.scope.project.always_allow(&remedy).map_err(crate::Error::from)?,
             Consent::Allow if matches!(effects, [Effect::Http { .. }]) => {

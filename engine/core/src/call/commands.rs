@@ -44,8 +44,11 @@ impl Call {
             card.command = Some(CommandRun { line: line.into(), cwd: cwd.clone(), exit_code: None });
         };
         self.clear_screened(&[Effect::Command(&script, reach)], screening, show).await?;
-        let confinement =
-            if confines && reach != Reach::Unsandboxed { Some(self.confinement(&script, reach).await?) } else { None };
+        let read_only = self.turn.gate().ceiling < Ceiling::Full;
+        let confinement = match confines && reach != Reach::Unsandboxed {
+            true => Some(self.confinement(&script, reach, read_only).await?),
+            false => None,
+        };
 
         if !script.only_looks() {
             self.checkpoint().await?;
@@ -61,6 +64,7 @@ impl Call {
             cwd: session.workspace.cwd(),
             owner: self.plugin.name(),
             secrets: self.turn.scope.secrets.clone(),
+            read_only,
             confinement: confinement.map(Arc::new),
         })?;
         trail.processes.push(id);
@@ -87,8 +91,11 @@ impl Call {
 
     /// Lets the process run on after the call, until the session ends.
     pub fn detach(&self, id: ProcessId) -> Result<(), EffectError> {
-        self.process(id)?;
-        lock(&self.trail).processes.retain(|own| *own != id);
+        let (process, own) = (self.process(id)?, &mut lock(&self.trail).processes);
+        if own.contains(&id) {
+            own.retain(|other| *other != id);
+            self.session().family.jobs.add(&process);
+        }
         Ok(())
     }
 
@@ -122,7 +129,7 @@ impl Call {
         Ok(Some(barriers))
     }
 
-    async fn confinement(&self, script: &Script, reach: Reach) -> Result<Confinement, EffectError> {
+    async fn confinement(&self, script: &Script, reach: Reach, read_only: bool) -> Result<Confinement, EffectError> {
         let (turn, changes_a_repository) = (self.turn.clone(), script.changes_a_repository());
         let plan = move || {
             let (gate, settings) = (turn.gate(), &turn.scope.config.sandbox);
@@ -132,17 +139,18 @@ impl Call {
                 skill_folders: gate.skill_folders,
                 rules: &gate.rules,
                 settings,
-                read_only: gate.ceiling < Ceiling::Full,
+                read_only,
                 changes_a_repository,
-                network: reach > Reach::Confined || settings.network && gate.ceiling == Ceiling::Full,
+                network: reach > Reach::Confined || settings.network && !read_only,
             };
             Ok(plan.confinement(&mut lock(&turn.session.family.survey)))
         };
-        self.off_the_clock(blocking(plan)).await?.map_err(|reason| {
+        let confinement = self.off_the_clock(blocking(plan)).await?.map_err(|reason| {
             EffectError::Failed(format!(
                 "This command cannot be confined, since {reason}. It can run only unsandboxed."
             ))
-        })
+        })?;
+        Ok(Confinement { loopback_of: self.session().family.jobs.loopback(read_only), ..confinement })
     }
 
     /// The user is told once if there is none.

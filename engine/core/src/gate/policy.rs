@@ -104,9 +104,9 @@ impl Gate<'_> {
                 .then_some(Routine("there is no sandbox, and it is not known to be read-only")),
             Effect::Command(_, Reach::Network) => Some(Risk("it would have the network")),
             Effect::Command(_, Reach::Unsandboxed) => Some(Risk("it would run outside the sandbox")),
-            Effect::Http { url, .. } if !grant.names_exactly(url) => {
-                Some(Routine("this site has not been allowed yet"))
-            }
+            Effect::Http { url, .. } if grant.names_exactly(url) => None,
+            Effect::Http { url, .. } if origin::is_private(url) => Some(Risk("it is on this machine or its network")),
+            Effect::Http { .. } => Some(Routine("this site has not been allowed yet")),
             Effect::Mcp(tool) if tool.read_only => None,
             Effect::Mcp(tool) if tool.harmless => Some(Routine("the tool is not marked read-only")),
             Effect::Mcp(_) => Some(Risk("the tool is not marked read-only")),

@@ -12,7 +12,8 @@ pub(crate) struct Document {
 
 impl Document {
     pub fn parse(source: &str) -> Result<Self, String> {
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
+        let with_line_feeds = source.contains('\r').then(|| source.replace("\r\n", "\n").replace('\r', "\n"));
+        let source = with_line_feeds.as_deref().unwrap_or(source);
         let mut lines = source.trim_start().split_inclusive('\n');
         if lines.next().is_none_or(|line| line.trim() != "---") {
             return Ok(Self { fields: HashMap::new(), body: source.trim().into() });

@@ -32,10 +32,12 @@ enum Kind {
 }
 
 type Parsed = Result<Arc<Page>, String>;
+/// A file's time and size.
+type Stamp = (Option<SystemTime>, u64);
 
-/// The files that have been read, each with its time and size then.
+/// The skills that have been read, each with its stamp then.
 #[derive(Default)]
-pub(crate) struct Shelf(HashMap<PathBuf, ((Option<SystemTime>, u64), Parsed)>);
+pub(crate) struct Shelf(HashMap<PathBuf, (Stamp, Parsed)>);
 
 impl Shelf {
     /// The folders that hold skills: the project's, nearest first, and then the user's.
@@ -62,44 +64,35 @@ impl Shelf {
         .concat()
     }
 
-    /// Also returns the folders of the user's own skills.
-    pub fn load(
-        &mut self,
-        home: &Home,
-        workspace: &Workspace,
-        places: &Places,
-        project: &Project,
-    ) -> (Loaded, Vec<PathBuf>) {
+    /// The agents and modes of a trusted project, and then the user's.
+    pub fn roles(home: &Home, project: &Project) -> Loaded {
+        let mut pages = vec![];
+        for (kind, name) in [(Kind::Agent, "agents"), (Kind::Mode, "modes")] {
+            let own = project.trusted_files(".tenon").filter(|(path, _)| is_page(path));
+            let own = own.filter(|(path, _)| path.parent().is_some_and(|folder| folder.ends_with(name)));
+            pages.extend(own.map(|(path, bytes)| (Page::parse(kind, &path, bytes), path)));
+            let users = entries(&home.path().join(name)).into_iter().filter(|path| is_page(path));
+            pages.extend(users.map(|path| (stamp(&path).and_then(|_| Page::read(kind, &path)), path)));
+        }
+        gather(pages)
+    }
+
+    /// Also returns the folders outside the workspace whose files may be read unasked.
+    pub fn skills(&mut self, home: &Home, workspace: &Workspace, places: &Places) -> (Loaded, Vec<PathBuf>) {
         let mut known = std::mem::take(&mut self.0);
-        let mut read = |kind, path: &Path| {
-            let metadata = path.metadata().map_err(|error| error.to_string())?;
-            let stamp = (metadata.modified().ok(), metadata.len());
+        let mut read = |path: &Path| {
+            let stamp = stamp(path)?;
             let parsed = known.remove(path).filter(|(then, _)| *then == stamp).map(|(_, parsed)| parsed);
-            let parsed = parsed.unwrap_or_else(|| match stamp.1 {
-                ..=MAX_FILE_BYTES => Page::parse(kind, path, &fs::read(path).map_err(|error| error.to_string())?),
-                _ => Err("it is over 256 kB".into()),
-            });
+            let parsed = parsed.unwrap_or_else(|| Page::read(Kind::Skill, path));
             self.0.insert(path.into(), (stamp, parsed.clone()));
             parsed
         };
-        let mut pages: Vec<(PathBuf, Parsed)> = vec![];
-        for (kind, name) in [(Kind::Agent, "agents"), (Kind::Mode, "modes")] {
-            let own = project
-                .trusted_files(".tenon")
-                .filter(|(path, _)| path.parent().is_some_and(|folder| folder.ends_with(name)));
-            pages.extend(own.map(|(path, bytes)| (path.clone(), Page::parse(kind, &path, bytes))));
-            pages.extend(
-                entries(&home.path().join(name))
-                    .into_iter()
-                    .filter(|path| is_page(path))
-                    .map(|path| (path.clone(), read(kind, &path))),
-            );
-        }
         let ((projects, users), repository) = (Self::skill_roots(home, workspace), workspace.up_to_repository_root());
-        let mut user_folders = vec![];
+        let (mut pages, mut folders) = (vec![], vec![]);
         for (root, is_users) in projects.iter().map(|root| (root, false)).chain(users.iter().map(|root| (root, true))) {
             let Ok(resolved_root) = dunce::canonicalize(root) else { continue };
-            user_folders.extend(is_users.then(|| resolved_root.clone()));
+            let is_above_workspace = resolved_root == *root && !workspace.roots().any(|own| root.starts_with(own));
+            folders.extend((is_users || is_above_workspace).then(|| resolved_root.clone()));
             for path in skill_files(&resolved_root) {
                 // A cloned repository could link a skill to any file of the user's.
                 let is_in_bounds =
@@ -107,26 +100,39 @@ impl Shelf {
                 let is_readable = is_in_bounds && is_markdown(&path) && !places.is_hidden(&path);
                 let is_linked_skill =
                     is_users && is_readable && !path.starts_with(&resolved_root) && path.ends_with("SKILL.md");
-                user_folders.extend(path.parent().filter(|_| is_linked_skill).map(Path::to_owned));
-                let page = if is_readable {
-                    read(Kind::Skill, &path)
-                } else {
-                    Err(format!("a link in {} leads to it", root.display()))
+                folders.extend(path.parent().filter(|_| is_linked_skill).map(Path::to_owned));
+                let page = match is_readable {
+                    true => read(&path),
+                    false => stamp(&path).and(Err(format!("a link in {} leads to it", root.display()))),
                 };
-                pages.push((path, page));
+                pages.push((page, path));
             }
         }
+        (gather(pages), folders)
+    }
+}
 
-        // The project's own come first and win, and one skill linked into several folders is no clash.
-        let (mut loaded, mut names) = (Loaded::default(), HashSet::new());
-        for (path, page) in pages {
-            match page {
-                Ok(page) if names.insert((page.kind as u8, page.offers.clone())) => loaded.plugins.push(page),
-                Ok(_) => {}
-                Err(cause) => loaded.problems.push(format!("{} is left out: {cause}.", path.display())),
-            }
+/// The first of a name wins, so the project's own do, and one skill linked into several folders is no clash.
+fn gather(pages: Vec<(Parsed, PathBuf)>) -> Loaded {
+    let (mut loaded, mut names) = (Loaded::default(), HashSet::new());
+    for (page, path) in pages {
+        match page {
+            Ok(page) if names.insert((page.kind as u8, page.offers.clone())) => loaded.plugins.push(page),
+            Ok(_) => {}
+            Err(cause) => loaded.problems.push(format!("{} is left out: {cause}.", path.display())),
         }
-        (loaded, user_folders)
+    }
+    loaded
+}
+
+/// Fails unless `path` is a file that is fit to be read.
+fn stamp(path: &Path) -> Result<Stamp, String> {
+    match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => Err("it is not a file".into()),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => Err("it is over 256 kB".into()),
+        Ok(metadata) => Ok((metadata.modified().ok(), metadata.len())),
+        Err(_) if path.is_symlink() => Err("it is a link that leads nowhere".into()),
+        Err(error) => Err(error.to_string()),
     }
 }
 
@@ -148,22 +154,25 @@ fn is_named(path: &Path, stem: &str) -> bool {
 }
 
 fn is_page(path: &Path) -> bool {
-    is_markdown(path) && !is_named(path, "readme") && path.is_file()
+    is_markdown(path) && !is_named(path, "readme")
 }
 
-/// Each folder's `SKILL.md`, and loose pages at the top, with links resolved.
+/// Each folder's `SKILL.md`, and loose pages at the top, with links resolved. A broken link stays as it is.
 fn skill_files(root: &Path) -> Vec<PathBuf> {
-    let resolve = |path: PathBuf| if path.is_symlink() { dunce::canonicalize(&path).ok() } else { Some(path) };
+    let resolve = |path: PathBuf| if path.is_symlink() { dunce::canonicalize(&path).unwrap_or(path) } else { path };
     let (mut found, mut pending, mut visits) = (vec![], vec![(root.to_owned(), 0)], 0..MAX_SKILL_FOLDERS);
     while let (Some((folder, depth)), Some(_)) = (pending.pop(), visits.next()) {
         let entries = entries(&folder);
         if let Some(skill) = entries.iter().find(|path| depth > 0 && is_named(path, "skill")) {
-            found.extend(resolve(skill.clone()).filter(|path| path.is_file()));
+            found.push(resolve(skill.clone()));
+            continue;
+        } else if depth > 0 && entries.is_empty() && folder.is_symlink() {
+            found.push(folder);
             continue;
         }
         let (pages, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_markdown(path));
-        found.extend(pages.into_iter().filter(|path| depth == 0 && is_page(path)).filter_map(resolve));
-        let below = others.into_iter().rev().filter(|_| depth < MAX_SKILL_DEPTH).filter_map(resolve);
+        found.extend(pages.into_iter().filter(|path| depth == 0 && is_page(path)).map(resolve));
+        let below = others.into_iter().rev().filter(|_| depth < MAX_SKILL_DEPTH).map(resolve);
         pending.extend(below.map(|path| (path, depth + 1)));
     }
     found
@@ -180,11 +189,17 @@ struct Page {
 }
 
 impl Page {
+    fn read(kind: Kind, path: &Path) -> Parsed {
+        Self::parse(kind, path, &fs::read(path).map_err(|error| error.to_string())?)
+    }
+
     fn parse(kind: Kind, path: &Path, bytes: &[u8]) -> Parsed {
-        let document = Document::parse(&text::decode(bytes))?;
-        if document.body.contains('\0')
-            || document.body.is_empty() && (kind == Kind::Skill || document.fields.is_empty())
-        {
+        let source = text::decode(bytes);
+        let document = Document::parse(&source)?;
+        // YAML would end there, and drop any limits that follow.
+        if source.contains('\0') {
+            return Err("it holds a NUL, so it is not text: save it as UTF-8".into());
+        } else if document.body.is_empty() && (kind == Kind::Skill || document.fields.is_empty()) {
             return Err("it has no instructions in it".into());
         }
         let stem = if is_named(path, "skill") { path.parent().and_then(Path::file_name) } else { path.file_stem() };
@@ -227,10 +242,24 @@ impl Page {
 /// A misspelt limit must not pass for no limit.
 fn role(document: &Document) -> Result<ModeSpec, String> {
     const LIMITS: [&str; 3] = ["ceiling", "max_steps", "tools"];
+    /// Other agents' words for them.
+    const FOREIGN: [(&str, &str); 6] = [
+        ("allowed_tools", "tools"),
+        ("disallowedtools", "tools"),
+        ("maxturns", "max_steps"),
+        ("permissionmode", "ceiling"),
+        ("read_only", "ceiling"),
+        ("readonly", "ceiling"),
+    ];
     for key in document.fields.keys().filter(|key| !LIMITS.contains(&key.as_str())) {
-        if let Some(meant) = text::nearest(key, LIMITS) {
+        let foreign = FOREIGN.iter().find(|(word, _)| word == key).map(|(_, own)| *own);
+        if let Some(meant) = foreign.or_else(|| text::nearest(key, LIMITS)) {
             return Err(format!("it has the key `{key}`; did you mean `{meant}`?"));
         }
+    }
+    let keys_in_body = document.body.lines().filter_map(|line| Some(line.split_once(':')?.0.trim()));
+    if let Some(key) = keys_in_body.filter(|_| document.fields.is_empty()).find(|key| LIMITS.contains(key)) {
+        return Err(format!("`{key}` is not in front matter, which starts the file with a line of ---"));
     }
     let ceiling = document.get("ceiling").unwrap_or("full").to_lowercase().replace(' ', "-");
     let names = |list: &String| {

@@ -40,6 +40,14 @@ impl Registry {
         plugins.iter().for_each(|plugin| self.add_plugin(plugin));
     }
 
+    /// A skill that the user has written takes the place of a component's.
+    pub fn add_own_skills(&mut self, pages: Loaded) {
+        for skill in pages.plugins.iter().flat_map(|page| &page.descriptor().skills) {
+            self.skills.remove(&skill.name);
+        }
+        self.add(pages);
+    }
+
     fn add_plugin(&mut self, plugin: &Arc<dyn Plugin>) {
         fn offer<T>(spec: &Arc<T>, plugin: &Arc<dyn Plugin>) -> Offer<T> {
             Offer { spec: spec.clone(), plugin: plugin.clone() }
@@ -96,11 +104,11 @@ impl Registry {
     }
 
     pub fn agent(&self, name: &str) -> Result<&Offer<ModeSpec>, String> {
-        look_up("agent", &self.agents, name)
+        look_up("agent", &self.agents, name).or_else(|error| self.agents.get(&name.to_lowercase()).ok_or(error))
     }
 
     pub fn skill(&self, name: &str) -> Result<&Offer<SkillSpec>, String> {
-        look_up("skill", &self.skills, name)
+        look_up("skill", &self.skills, name).or_else(|error| self.skills.get(&name.to_lowercase()).ok_or(error))
     }
 
     /// `subject` is the effect or the tool, for events that have one.

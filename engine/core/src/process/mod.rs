@@ -1,6 +1,7 @@
 //! A session's shell commands. Each runs under a [`Keeper`], which sees to it that nothing outlives it.
 
 mod capture;
+mod jobs;
 mod keeper;
 #[cfg(unix)]
 mod open_files;
@@ -21,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use self::capture::Capture;
 pub use self::capture::Output;
+pub(crate) use self::jobs::Jobs;
 pub use self::keeper::Keeper;
 use self::keeper::Orders;
 #[cfg(unix)]
@@ -43,6 +45,8 @@ pub(crate) struct Launch<'a> {
     /// The plugin that alone may use the process.
     pub owner: &'a str,
     pub secrets: Arc<Secrets>,
+    /// It starts under a ceiling that lets it change nothing.
+    pub read_only: bool,
     pub confinement: Option<Arc<Confinement>>,
 }
 
@@ -56,7 +60,11 @@ pub(crate) struct Processes {
 
 pub(crate) struct Process {
     pub confinement: Option<Arc<Confinement>>,
+    line: String,
     owner: String,
+    read_only: bool,
+    /// Its keeper's id in the system.
+    keeper: Option<u32>,
     capture: Mutex<Capture>,
     exit_code: watch::Sender<Option<i32>>,
     stop: CancellationToken,
@@ -81,7 +89,10 @@ impl Processes {
 
         let process = Arc::new(Process {
             confinement: launch.confinement.clone(),
+            line: launch.line.into(),
             owner: launch.owner.into(),
+            read_only: launch.read_only,
+            keeper: child.id(),
             capture: Mutex::new(Capture::new(self.spills.clone(), launch.secrets)),
             exit_code: watch::Sender::new(None),
             stop: CancellationToken::new(),

@@ -55,6 +55,8 @@ pub(crate) struct Confinement {
     /// Protected paths that do not exist yet, and so cannot be layers.
     pub reserved: Vec<PathBuf>,
     pub network: bool,
+    /// Without the network, the keeper of a job whose loopback it shares.
+    pub loopback_of: Option<u32>,
 }
 
 impl Confinement {

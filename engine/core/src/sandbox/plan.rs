@@ -199,6 +199,6 @@ impl Draft {
         let ways: BTreeSet<_> = protected.flat_map(|path| path.ancestors()).collect();
         let pinned = ways.into_iter().filter(can_move).map(Path::to_owned).collect();
         let Self { layers, links, reserved, .. } = self;
-        Confinement { layers: layers.into_iter().collect(), links, pinned, reserved, network: false }
+        Confinement { layers: layers.into_iter().collect(), links, pinned, reserved, ..Confinement::default() }
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-use crate::event::SlashCommand;
+use crate::event::{Severity, SlashCommand};
+use crate::gate::Ceiling;
 use crate::model::ModelInfo;
 use crate::options::{Choices, OptionId, Selector};
-use crate::plugin::{Registry, Shelf};
+use crate::plugin::{ModeSpec, Registry, Shelf};
 use crate::project::Project;
 use crate::record::Record;
-use crate::{Config, Error, Event, lock, turn};
+use crate::{Config, Error, Event, lock, text, turn};
 
 /// Zed drops a list of commands that comes too soon after the session's own answer.
 const FIRST_ANNOUNCEMENT: Duration = Duration::from_millis(100);
@@ -24,12 +25,19 @@ pub(super) struct Announced {
 
 impl Shared {
     pub fn registry(&self, project: &Project) -> Registry {
+        let mut registry = self.registry_less_skills(project);
+        let (skills, folders) = lock(&self.shelf).skills(&self.engine.home, &self.workspace, &self.places);
+        registry.add_own_skills(skills);
+        registry.skill_folders = folders;
+        registry
+    }
+
+    /// There can be hundreds of skill folders, and opening a session needs none of them.
+    fn registry_less_skills(&self, project: &Project) -> Registry {
         let mut registry = Registry::default();
         registry.add(self.engine.plugins.load(project));
-        let (pages, skill_folders) = lock(&self.shelf).load(&self.engine.home, &self.workspace, &self.places, project);
-        registry.add(pages);
+        registry.add(Shelf::roles(&self.engine.home, project));
         registry.add(self.family.servers.offers());
-        registry.skill_folders = skill_folders;
         registry
     }
 
@@ -42,21 +50,44 @@ impl Shared {
             (Err(_), Some(id)) => ModelInfo::unknown(id.clone()),
             (Err(error), None) => return Err(error.into()),
         };
-        let registry = self.registry(&project);
+        let registry = self.registry_less_skills(&project);
         lock(&self.announced).modes = Some(mode_names(&registry));
         Ok(choices.selectors(&config, &registry, &model, models.choices(&config)))
     }
 
     pub fn set_option(&self, option: OptionId, value: &str) -> Result<Vec<Selector>, Error> {
         let mut choices = self.choices();
-        choices.set(option, value, &self.selectors(&self.choices())?)?;
+        let registry = self.registry_less_skills(&self.project()?);
+        choices.set(option, value, &self.selectors(&self.choices())?).map_err(|error| {
+            // A mode may be missing because its file is broken.
+            let cause = registry.problems.iter().find(|problem| problem.contains(&format!("{value}.md")));
+            cause.map_or(error, |cause| Error::Invalid(cause.clone()))
+        })?;
         if option == OptionId::Model {
             self.engine.models.open(choices.model.as_ref(), &self.config()?)?;
         }
         let selectors = self.selectors(&choices)?;
         self.choose(choices)?;
         self.emit(Event::Options { selectors: selectors.clone() });
+        if option == OptionId::Mode
+            && let Ok(mode) = registry.mode(value)
+        {
+            self.hold_jobs_to(mode)?;
+        }
         Ok(selectors)
+    }
+
+    /// A sandbox is fixed as its command starts, so a job that can write has to end when the mode no longer may.
+    pub fn hold_jobs_to(&self, mode: &ModeSpec) -> Result<(), Error> {
+        if mode.ceiling == Ceiling::Full {
+            return Ok(());
+        }
+        self.family.jobs.stop_writers().iter().try_for_each(|line| {
+            let (line, mode) = (text::one_line(line, 200), mode.title());
+            let news = format!("The background job `{line}` was stopped, since nothing may change in {mode} mode.");
+            self.notice(Severity::Warning, &news);
+            self.record(Record::Note(news))
+        })
     }
 
     pub fn choose(&self, choices: Choices) -> Result<(), Error> {

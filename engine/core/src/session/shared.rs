@@ -16,7 +16,7 @@ use crate::mcp::Servers;
 use crate::model::Usage;
 use crate::options::Choices;
 use crate::plugin::Shelf;
-use crate::process::Processes;
+use crate::process::{Jobs, Processes};
 use crate::record::Record;
 use crate::sandbox::Survey;
 use crate::undo::Timeline;
@@ -48,6 +48,7 @@ pub(crate) struct Family {
     pub buffers: Buffers,
     pub servers: Servers,
     pub survey: Mutex<Survey>,
+    pub jobs: Jobs,
     /// Rules that hold for this session alone: the origins that the user has allowed.
     pub allowed: Mutex<Vec<Rule>>,
     /// Held while a question is open, so that the user faces one at a time.

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use super::{Turn, opening};
 use crate::client::{Answer, Consent, Permission, Question};
 use crate::event::Stop;
+use crate::gate::Ceiling;
 use crate::message::Content;
 use crate::plugin::ModeSpec;
 use crate::record::Record;
@@ -119,7 +120,9 @@ impl Turn {
         let work = async {
             let _place = self.unless_cancelled(self.scope.children.places[depth - 1].acquire()).await?;
             let _lease = session.lease()?;
-            session.brief("role", format!("{ROLE}\n{}", self.mode().instructions).trim_end().into())?;
+            let limit =
+                if self.gate().ceiling < Ceiling::Full { "You cannot change anything, so do not try.\n" } else { "" };
+            session.brief("role", format!("{ROLE}{limit}\n{}", self.mode().instructions).trim_end().into())?;
             opening::accept(session, &self.scope.secrets, prompt)?;
             session.emit(Event::Running);
             self.steps().await

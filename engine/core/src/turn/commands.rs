@@ -57,13 +57,10 @@ impl Turn {
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let (session, registry, arguments) = (&self.session, &self.scope.registry, arguments.trim());
         let is_own = OWN.iter().any(|(own, ..)| *own == name);
-        if !is_own && !registry.skills.contains_key(name) {
+        if !is_own && registry.skill(name).is_err() {
+            let Ok(agent) = registry.agent(name) else { return Ok(None) };
             let task = [arguments.to_owned(), Content::join(&content[1..])].join("\n");
-            return if registry.agents.contains_key(name) {
-                self.delegate(name, task.trim()).await.map(Some)
-            } else {
-                Ok(None)
-            };
+            return self.delegate(&agent.name, task.trim()).await.map(Some);
         }
         // Whatever comes of it, the model is not to be left with the bare command.
         session.record(Record::Rewrite(vec![]))?;

@@ -1,5 +1,6 @@
 //! Runs the hooks on an event. They can add, replace, ask and deny, but never allow.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -22,6 +23,13 @@ enum Action {
     Replace(String),
     Ask(String),
     Deny(String),
+}
+
+/// A guard gets a second look at an effect that a later hook has replaced, and can then only ask or deny.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    First,
+    Second,
 }
 
 /// What the hooks on one event have said between them.
@@ -54,7 +62,9 @@ impl Turn {
         }
         let mut event = event();
         event["event"] = kind.to_string().into();
-        for hook in hooks {
+        let mut queue: VecDeque<_> = (0..hooks.len()).map(|index| (index, Look::First)).collect();
+        while let Some((index, look)) = queue.pop_front() {
+            let hook = hooks[index];
             let who = format!("the hook \"{}\" of plugin \"{}\"", hook.name, hook.plugin.name());
             let card = Card::unprompted(hook.plugin.name(), hook.name.clone());
             let call =
@@ -65,12 +75,20 @@ impl Turn {
             };
             match self.unless_cancelled(call.invoke(Export::Hook, &hook.name, event.clone())).await? {
                 Ok(Action::Pass) => {}
+                Ok(Action::Note(_) | Action::Replace(_)) if look == Look::Second => {}
                 Ok(Action::Note(note)) => ruling.notes.push(format!("From {who}:\n{}", said(note))),
                 Ok(Action::Ask(reason)) => {
                     ruling.doubt = Some(format!("{who} says: {}", said(reason).trim_end_matches('.')))
                 }
                 Ok(Action::Replace(text)) => {
                     event["text"] = text.as_str().into();
+                    if event["effect"] == "command" {
+                        event["target"] = text.as_str().into();
+                    }
+                    if kind == HookEvent::BeforeEffect {
+                        queue.retain(|(_, look)| *look == Look::First);
+                        queue.extend((0..index).map(|earlier| (earlier, Look::Second)));
+                    }
                     let (_, authors) = ruling.replacement.unwrap_or_default();
                     ruling.replacement = Some((text, [authors, vec![hook.plugin.clone()]].concat()));
                 }

@@ -27,7 +27,7 @@ use self::reply::Replier;
 use self::stuck::StuckWatch;
 pub use self::workbench::Workbench;
 use crate::event::{Severity, Stop};
-use crate::gate::{Gate, Rules};
+use crate::gate::{Ceiling, Gate, Rules};
 use crate::model::{Finish, Secrets};
 use crate::plugin::{ModeSpec, Registry};
 use crate::preamble::Topic;
@@ -165,14 +165,17 @@ impl Turn {
 
     pub fn gate(&self) -> Gate<'_> {
         let root = self.root();
+        // The user's switch binds at once, though a reply or a sub-agent may be far from the turn's next step.
+        let chosen = root.chosen_mode().ok().filter(|_| !root.mode().name.is_empty());
+        let ceiling = chosen.map_or(Ceiling::Full, |mode| mode.ceiling);
         Gate {
             workspace: &self.session.workspace,
             places: &self.session.places,
             skill_folders: &self.scope.registry.skill_folders,
             rules: lock(&self.scope.rules).clone(),
             approval: root.session.choices().approval(&self.scope.config),
-            ceiling: self.lineage().map(|turn| turn.mode().ceiling).min().unwrap_or_default(),
-            unattended: root.mode().unattended,
+            ceiling: self.lineage().map(|turn| turn.mode().ceiling).fold(ceiling, Ord::min),
+            unattended: root.mode().unattended && chosen.is_some_and(|mode| mode.unattended),
             confines: false,
         }
     }

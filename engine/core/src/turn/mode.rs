@@ -32,7 +32,7 @@ struct Review {
 }
 
 impl Turn {
-    fn chosen_mode(&self) -> Result<&Offer<ModeSpec>, Error> {
+    pub(super) fn chosen_mode(&self) -> Result<&Offer<ModeSpec>, Error> {
         self.scope.registry.mode(self.session.choices().mode(&self.scope.config))
     }
 
@@ -58,6 +58,9 @@ impl Turn {
                 self.session.brief(TOPIC, text.trim_end().into())?;
             }
             *lock(&self.mode) = mode;
+        }
+        if self.parent.is_none() {
+            self.session.hold_jobs_to(&self.mode())?;
         }
         Ok(self.refresh_preamble()?)
     }
@@ -120,6 +123,7 @@ impl Turn {
         }
         if again.is_none() {
             let ruling = self.hooks(HookEvent::TurnEnd, "", || self.info()).await?;
+            let ruling = self.unless_cancelled(self.settle(ruling, "End the turn?")).await?;
             ruling.notes.into_iter().for_each(|note| self.session.notice(Severity::Info, note));
             again = ruling.denial;
         }

@@ -120,7 +120,8 @@ impl Turn {
         self.hold_to_mode();
         if is_first {
             let resumed = self.session.context(|context| context.prompts > 1);
-            let ruling = self.hooks(HookEvent::SessionStart, "", || json!({"resumed": resumed})).await?;
+            let ruling = self.hooks(HookEvent::SessionStart, "", || json!({"resumed": resumed})).await;
+            let ruling = ruling.inspect_err(|_| self.drop_unscreened_prompt())?;
             if !ruling.notes.is_empty() {
                 self.session.brief("session start", ruling.notes.join("\n"))?;
             }
@@ -145,11 +146,14 @@ impl Turn {
 
     /// Shows the prompt that was just journalled to the hooks. `None` if one of them has denied it.
     async fn screen(self: &Arc<Self>, mut content: Vec<Content>) -> Result<Option<Vec<Content>>, Stop> {
-        let ruling = self.hooks(HookEvent::Prompt, "", || json!({"text": Content::join(&content)})).await;
-        // A prompt that the hooks did not get to see must not reach the model with the next one.
-        let ruling = ruling.inspect_err(|_| drop(self.session.record(Record::Rewrite(vec![]))))?;
-        let Ruling { notes, replacement, denial, .. } =
-            self.unless_cancelled(self.settle(ruling, "Send this prompt?")).await?;
+        let ruling = async {
+            let ruling = self.hooks(HookEvent::Prompt, "", || json!({"text": Content::join(&content)})).await?;
+            match ruling.doubt {
+                Some(_) => self.unless_cancelled(self.settle(ruling, "Send this prompt?")).await,
+                None => Ok(ruling),
+            }
+        };
+        let Ruling { notes, replacement, denial, .. } = ruling.await.inspect_err(|_| self.drop_unscreened_prompt())?;
         if let Some(reason) = denial {
             self.session.record(Record::Rewrite(vec![]))?;
             self.session.say(format!("This prompt was not sent. {reason}"))?;
@@ -162,5 +166,10 @@ impl Turn {
         }
         notes.into_iter().try_for_each(|note| self.session.record(Record::Note(note)))?;
         Ok(Some(content))
+    }
+
+    /// A prompt that the hooks did not get to pass must not reach the model with the next one.
+    fn drop_unscreened_prompt(&self) {
+        let _ = self.session.record(Record::Rewrite(vec![]));
     }
 }

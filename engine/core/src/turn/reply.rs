@@ -89,7 +89,7 @@ impl<'t> Replier<'t> {
     async fn attempt(&self, model: &dyn Model, relay: &mut Relay<'_>) -> Result<Result<Completion, ModelError>, Stop> {
         let (session, config) = (&self.turn.session, &self.turn.scope.config);
         let info = model.info();
-        let effort = self.turn.root().session.choices().effort(self.turn.mode().effort.as_ref(), config, &info);
+        let effort = self.turn.root().session.choices().effort(self.turn.mode().effort.as_ref(), config);
         let request = session.context(|context| context.request(&session.id, effort));
         let outcome = self.turn.unless_cancelled(model.complete(&request, relay)).await;
         if outcome.is_err() && !relay.text.is_empty() {

@@ -53,7 +53,7 @@ impl<'a> Outgoing<'a> {
     }
 
     pub(super) fn effort(&self) -> Option<&str> {
-        self.request.effort.as_deref()
+        self.request.effort.as_ref().filter(|level| self.profile.info.efforts.contains(level)).map(String::as_str)
     }
 
     /// The effort as a number of thinking tokens, for models that take one.

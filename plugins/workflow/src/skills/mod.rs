@@ -32,7 +32,7 @@ pub fn review(subject: String) -> Result<Expansion> {
             "There are no uncommitted changes. To review a branch or a commit, name it: /review main".into(),
         ));
     }
-    let changes = if subject.is_empty() { git("diff --staged")? + &git("diff")? } else { String::new() };
+    let changes = if subject.is_empty() { diff("--staged") + &diff("") } else { String::new() };
     Ok(prompt(
         include_str!("review.md"),
         &[("What to review", &subject), ("git status", &status), ("Uncommitted changes", &changes)],
@@ -47,7 +47,7 @@ pub fn commit(wishes: String) -> Result<Expansion> {
         return Ok(Expansion::Reply("There is nothing to commit.".into()));
     }
     // A new repository has no log.
-    let (log, staged, unstaged) = (git("log --oneline -n 10").unwrap_or_default(), git("diff --staged")?, git("diff")?);
+    let (log, staged, unstaged) = (git("log --oneline -n 10").unwrap_or_default(), diff("--staged"), diff(""));
     let facts = [
         ("From the user", &*wishes),
         ("git status", &status),
@@ -56,6 +56,11 @@ pub fn commit(wishes: String) -> Result<Expansion> {
         ("Not staged", &unstaged),
     ];
     Ok(prompt(include_str!("commit.md"), &facts))
+}
+
+/// One tracked file that the sandbox hides fails the whole diff. The model can still get it file by file.
+fn diff(options: &str) -> String {
+    git(&format!("diff --no-color {options}")).unwrap_or_else(|error| error.to_string())
 }
 
 fn git(arguments: &str) -> Result<String> {

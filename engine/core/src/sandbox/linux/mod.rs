@@ -5,11 +5,14 @@ mod sys;
 mod view;
 mod watch;
 
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::{env, fs, io};
 
-use rustix::process::{Pid, Signal, WaitOptions, getgid, getuid, set_parent_process_death_signal, waitpid};
-use rustix::thread::UnshareFlags;
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitOptions, getgid, getuid, pidfd_open, set_parent_process_death_signal, waitpid,
+};
+use rustix::thread::{ThreadNameSpaceType, UnshareFlags, move_into_thread_name_spaces};
 
 pub(super) use self::watch::Watcher;
 use super::Confinement;
@@ -32,28 +35,39 @@ impl Init {
 
 /// Forks, and confines the child. The process must have only one thread, which the kernel checks.
 pub(crate) fn enter(confinement: &Confinement) -> io::Result<Side> {
-    let (user, group, cwd) = (getuid().as_raw(), getgid().as_raw(), env::current_dir()?);
-    let sockets = view::listening_sockets(confinement);
-    doing("create a user namespace", || {
-        sys::unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWPID)?;
-        fs::write("/proc/self/setgroups", "deny")?;
-        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
-    })?;
+    let (cwd, sockets) = (env::current_dir()?, view::listening_sockets(confinement));
+    // A job that has ended meanwhile has no ports left to reach.
+    if confinement.network || confinement.loopback_of.is_none_or(|keeper| join(keeper).is_err()) {
+        isolate(confinement.network)?;
+    }
+    doing("create a process namespace", || sys::unshare(UnshareFlags::NEWPID))?;
     if let Some(init) = sys::fork()? {
         return Ok(Side::Outside(Init(init)));
     }
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    if !confinement.network {
-        doing("create a network namespace", || {
-            sys::unshare(UnshareFlags::NEWNET).and_then(|()| sys::raise_loopback())
-        })?;
-    }
     doing("create a mount namespace", || sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWIPC))?;
     doing("build the file system", || view::build(confinement, &sockets))?;
     env::set_current_dir(if cwd.exists() { &cwd } else { Path::new("/") })?;
     doing("give up privileges", || restrict::apply(confinement))?;
     Ok(Side::Inside)
+}
+
+fn isolate(keeps_network: bool) -> io::Result<()> {
+    let (user, group) = (getuid().as_raw(), getgid().as_raw());
+    doing("create a user namespace", || {
+        // In one step, so that no other keeper can join this one while it still has the machine's network.
+        sys::unshare(if keeps_network { UnshareFlags::NEWUSER } else { UnshareFlags::NEWUSER | UnshareFlags::NEWNET })?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+    })?;
+    if keeps_network { Ok(()) } else { doing("set up the loopback", sys::raise_loopback) }
+}
+
+/// Enters the network namespace of another keeper, and the user namespace that owns it: both, or neither.
+fn join(keeper: u32) -> io::Result<()> {
+    let keeper = pidfd_open(Pid::from_raw(keeper as i32).ok_or(io::ErrorKind::InvalidInput)?, PidfdFlags::empty())?;
+    Ok(move_into_thread_name_spaces(keeper.as_fd(), ThreadNameSpaceType::USER | ThreadNameSpaceType::NETWORK)?)
 }
 
 fn doing(what: &str, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {

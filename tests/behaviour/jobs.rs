@@ -1,0 +1,114 @@
+//! Commands in the background, and `job`.
+
+use super::*;
+
+/// It says when it listens, and answers every connection.
+const SERVER: &str = "perl -MIO::Socket::INET -e '$| = 1; \
+    $s = IO::Socket::INET->new(Listen => 5, LocalAddr => q(127.0.0.1)) or die $!; \
+    open F, q(>), qq($ENV{TMPDIR}/port); print F $s->sockport; close F; \
+    while ($c = $s->accept) { print $c q(served); close $c }'";
+const CLIENT: &str = "perl -MIO::Socket::INET -e 'open F, qq($ENV{TMPDIR}/port); \
+    $s = IO::Socket::INET->new(q(127.0.0.1:) . <F>) or die $!; print <$s>'";
+
+fn background(line: &str) -> Step {
+    bash_with("background", line)
+}
+
+fn job(action: &str) -> Step {
+    call("job", json!({"id": 1, "action": action}))
+}
+
+/// A model that takes each step in a turn of its own.
+fn one_a_turn(steps: impl IntoIterator<Item = Step>) -> Model {
+    Model::start(steps.into_iter().flat_map(|step| [step, say("done")]))
+}
+
+#[test]
+fn a_job_outlives_its_turn_and_each_read_gives_what_is_new() {
+    let world = World::new();
+    let line = "echo first; touch up; until [ -e go ]; do sleep 0.05; done; echo second; touch down; exit 3";
+    let model =
+        one_a_turn([background(line), job("read"), job("read"), call("job", json!({"id": 9, "action": "read"}))]);
+    let mut editor = world.editor(&model);
+    editor.prompt("start");
+    eventually("the job is up", || world.has("up"));
+    editor.prompt("look");
+    world.put("go", "");
+    eventually("the job is through", || world.has("down"));
+    editor.prompt("look");
+    editor.prompt("look elsewhere");
+    let results = model.results();
+    assert_each_has(
+        &results,
+        &["[Running as job 1.]", "[Still running.]", "second\n[Ended with exit code 3.]", "no process 9"],
+    );
+    assert_eq!(results.concat().matches("first").count(), 1);
+}
+
+#[test]
+fn a_job_ends_when_it_is_stopped_or_the_session_does() {
+    let (world, model) =
+        (World::new(), one_a_turn([background("sleep 5902").and(background("sleep 5903")), job("stop")]));
+    let mut editor = world.editor(&model);
+    editor.prompt("start");
+    eventually("both run", || World::processes_with("sleep 5902") > 0 && World::processes_with("sleep 5903") > 0);
+    editor.prompt("stop one");
+    assert!(World::processes_with("sleep 5902") == 0 && World::processes_with("sleep 5903") > 0);
+    editor.request("session/close", json!({"sessionId": editor.session})).unwrap();
+    assert_eq!(World::processes_with("sleep 5903"), 0);
+}
+
+#[test]
+fn a_child_that_holds_the_pipe_does_not_hold_the_call() {
+    let (_, model) = World::new().turn([bash("sleep 5904 & echo hi"), bash("setsid sleep 5904 & echo hi")]);
+    assert_eq!((model.results(), World::processes_with("sleep 5904")), (vec!["hi".into(); 2], 0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_jobs_port_is_reached_by_its_sessions_later_commands_and_by_nobody_else() {
+    if !has_sandbox() {
+        return;
+    }
+    let outside = Server::start(|_| Response::new(200, "text/plain", "served"));
+    let outside_port = outside.url.rsplit(':').next().unwrap();
+    let to_outside =
+        format!("perl -MIO::Socket::INET -e 'IO::Socket::INET->new(q(127.0.0.1:{outside_port})) or die $!'");
+    let explorer = call("task", json!({"prompt": "READER", "agent": "explore"}));
+    let later = bash(CLIENT).and(bash(&to_outside)).and(bash("cat .env")).and(task("CHILD")).and(explorer);
+    let model = cast([
+        ("CHILD", vec![bash(CLIENT)]),
+        ("READER", vec![bash(CLIENT)]),
+        ("STRANGER", vec![bash(CLIENT)]),
+        ("", vec![background(SERVER), say("Up."), later]),
+    ]);
+    let world = World::new().file(".env", "hunter2");
+    let mut editor = world.editor(&model);
+    editor.prompt("start");
+    eventually("the server listens", || world.has("../temp/port") && !world.read("../temp/port").is_empty());
+    editor.prompt("try it");
+    assert_each_has(&model.results()[1..4], &["served", "Connection refused", "The sandbox hides .env"]);
+
+    world.editor(&model).prompt("STRANGER");
+    for (agent, outcome) in [("CHILD", "served"), ("READER", "Connection refused"), ("STRANGER", "Connection refused")]
+    {
+        assert_has(transcript(&request_of(&model, agent)), outcome);
+    }
+}
+
+#[test]
+fn a_switch_to_a_read_only_mode_stops_the_jobs_that_can_write_and_says_so() {
+    let (world, model) = (World::new(), one_a_turn([background("sleep 5905"), background("sleep 5906")]));
+    let mut editor = world.editor(&model);
+    editor.prompt("start");
+    eventually("the job runs", || World::processes_with("sleep 5905") > 0);
+    editor.set("mode", "plan").unwrap();
+    eventually("the job ends", || World::processes_with("sleep 5905") == 0);
+    assert_has(Turn::new(&editor.frames).asides() + &Turn::new(&editor.frames).text(), "`sleep 5905` was stopped");
+
+    editor.prompt("start one that only reads");
+    assert_has(heard(&model), "`sleep 5905` was stopped");
+    editor.set("mode", "architect").unwrap();
+    editor.prompt("go on");
+    assert_lacks(heard(&model), "`sleep 5906` was stopped");
+}
