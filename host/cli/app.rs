@@ -7,8 +7,7 @@ use tenon_core::model::ModelId;
 use tenon_core::options::{Approval, Choices, OptionId};
 use tenon_core::process::Keeper;
 use tenon_core::project::Project;
-use tenon_core::web::Web;
-use tenon_core::{Client, Config, Engine, Home, Models, Parts, Session, SessionId, Setup};
+use tenon_core::{Client, Config, Engine, Home, Parts, Session, SessionId, Setup};
 use tenon_mcp::McpClient;
 use tenon_providers::Providers;
 use tenon_wasm::Library;
@@ -22,6 +21,8 @@ pub struct App {
     pub plugins: Arc<Library>,
     pub mcp: Arc<McpClient>,
     pub engine: Arc<Engine>,
+    /// What `engine` is made of, for commands that need one with a part exchanged.
+    pub parts: Parts,
 }
 
 #[derive(Clone, clap::Args)]
@@ -58,9 +59,17 @@ impl App {
         let home = Home::locate()?;
         let providers = Arc::new(Providers::new(home.clone()));
         let plugins = Arc::new(Library::new(home.clone()));
-        let engine = engine(&home, providers.clone(), plugins.clone(), Arc::new(Fetcher::default()))?;
-        let mcp = Arc::new(McpClient::new(home.clone(), Keeper::this_program()?));
-        Ok(Self { home, providers, plugins, mcp, engine })
+        let keeper = Keeper::this_program()?;
+        let mcp = Arc::new(McpClient::new(home.clone(), keeper.clone()));
+        let parts = Parts {
+            home: home.clone(),
+            models: providers.clone(),
+            plugins: plugins.clone(),
+            mcp: mcp.clone(),
+            web: Arc::new(Fetcher::default()),
+            keeper,
+        };
+        Ok(Self { home, providers, plugins, mcp, engine: Engine::new(parts.clone()), parts })
     }
 
     /// The project in the current folder.
@@ -110,17 +119,6 @@ impl App {
             latest.context("there is no session in this folder to continue: leave out --continue to start one")?.id,
         ))
     }
-}
-
-pub fn engine(home: &Home, models: Arc<dyn Models>, plugins: Arc<Library>, web: Arc<dyn Web>) -> Result<Arc<Engine>> {
-    Ok(Engine::new(Parts {
-        home: home.clone(),
-        models,
-        plugins,
-        mcp: Arc::new(McpClient::new(home.clone(), Keeper::this_program()?)),
-        web,
-        keeper: Keeper::this_program()?,
-    }))
 }
 
 /// Completes when the process is told to end: SIGTERM, or its terminal going away.

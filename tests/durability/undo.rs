@@ -22,6 +22,12 @@ fn tree(folder: impl AsRef<Path>) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     fs::read_dir(folder).unwrap().flatten().flat_map(describe).collect()
 }
 
+/// All that the undo store has on disk.
+fn kept(world: &World) -> String {
+    let read = |name| fs::read(world.home(name)).unwrap_or_default();
+    String::from_utf8_lossy(&["journal/undo.db", "journal/undo.db-wal"].map(read).concat()).into()
+}
+
 fn said(model: &Model) -> String {
     model.last_request()["messages"].to_string()
 }
@@ -132,8 +138,34 @@ fn a_file_too_large_to_keep_is_named_and_not_removed() {
     let (world, model) = (World::new(), Model::start([bash("head -c 9000000 /dev/zero > large")]));
     let mut editor = world.editor(&model);
     editor.prompt("go");
-    assert_has(editor.prompt("/undo").text(), "`large`: it is too large to keep");
+    assert_has(editor.prompt("/undo").text(), "`large`: it is not kept, as it is over 8 MiB");
     assert!(world.has("large"));
+}
+
+#[test]
+fn a_file_that_holds_a_key_is_named_and_not_copied() {
+    let key = "sk-a-key-of-some-length";
+    let world = World::new().env("OPENAI_API_KEY", key).file("edited", format!("old {key}")).file("appended", key);
+    let model = Model::start([edit("edited", "old", "new"), bash("echo more >> appended; echo plain-text > plain")]);
+    let mut editor = world.editor(&model);
+    editor.prompt("go");
+    let report = editor.prompt("/undo").text();
+    ["`appended`: it is not kept", "`edited`: it is not kept"].iter().for_each(|line| assert_has(&report, line));
+    assert_has(kept(&world), "plain-text");
+    assert_lacks(kept(&world), key);
+}
+
+#[test]
+fn deleting_a_session_erases_what_was_kept_for_it() {
+    let world = World::new().file("f", "first-text");
+    let model = Model::start([edit("f", "first", "second"), bash("echo third-text > f")]);
+    let mut editor = world.editor(&model);
+    editor.prompt("go");
+    let session = editor.session.clone();
+    editor.hang_up();
+    assert_has(kept(&world), "first-text");
+    finish(world.tenon().args(["sessions", "delete", &session]), "");
+    ["first-text", "second-text", "third-text"].iter().for_each(|text| assert_lacks(kept(&world), text));
 }
 
 #[test]

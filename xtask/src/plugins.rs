@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tenon_core::{Home, text};
 use tenon_wasm::{Library, Manifest, kit};
 
-use crate::root;
+use crate::{root, target_folder};
 
 /// Each plugin's folder under `plugins/`, and the folder that its package goes to.
 const PACKAGES: &[(&str, &str)] = &[
@@ -29,8 +29,7 @@ const KIT_FILE: &str = "host/wasm/bundled/kit.wasm";
 const DIGEST_FILE: &str = "host/wasm/bundled/sources.sha256";
 
 pub async fn rebuild() -> Result<()> {
-    let target = env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from);
-    let target = std::path::absolute(target)?;
+    let target = target_folder()?;
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     // Panic messages hold source paths, which should not depend on who built the file.
     let registries = fs::read_dir(cargo_home.unwrap_or_default().join("registry/src")).into_iter().flatten().flatten();

@@ -32,6 +32,7 @@ pub struct Engine {
 }
 
 /// What an engine is made of.
+#[derive(Clone)]
 pub struct Parts {
     pub home: Home,
     pub models: Arc<dyn Models>,

@@ -255,8 +255,12 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn are_in(&self, bytes: &[u8]) -> bool {
+        self.real_values().any(|key| memchr::memmem::find(bytes, key.as_bytes()).is_some())
+    }
+
     /// Whether the environment variable `name` gives a key away.
     pub(crate) fn revealed_by(&self, name: &str, value: &str) -> bool {
-        self.variables.iter().any(|variable| variable == name) || self.real_values().any(|key| value.contains(key))
+        self.variables.iter().any(|variable| variable == name) || self.are_in(value.as_bytes())
     }
 }

@@ -8,9 +8,8 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 use tenon_core::client::{Answer, Consent, Decision, Permission, Question};
 use tenon_core::message::{Content, ToolResult};
-use tenon_core::{Client, Error, Event, Expansion, SessionId, Setup, Workbench, text};
+use tenon_core::{Client, Engine, Error, Event, Expansion, Parts, SessionId, Setup, Workbench, text};
 use tenon_wasm::{Library, Package};
-use tenon_web::Fetcher;
 
 use super::{Named, choices, print};
 use crate::app::{self, App};
@@ -71,7 +70,7 @@ pub async fn run(app: &App, Args { plugin, tool, arguments, yes }: Args) -> Resu
     };
     check_offered(app, &library, &package, &tool)?;
 
-    let engine = app::engine(&app.home, app.providers.clone(), library.clone(), Arc::new(Fetcher::default()))?;
+    let engine = Engine::new(Parts { plugins: library.clone(), ..app.parts.clone() });
     let setup = Setup::new(SessionId::random(), std::env::current_dir()?, Arc::new(Onlooker { yes }));
     let bench = Workbench::open(&engine, setup)?;
     let result = tokio::select! {

@@ -20,12 +20,10 @@ impl Turn {
     /// An edit is not held up by a failure here, which costs only its undo.
     pub fn note_edit(&self, path: &ResolvedPath, form: Form, before: &Current, after: &Current) -> Result<(), Error> {
         let session = &self.root().session;
-        let version = |bytes: Option<&[u8]>, form| {
-            bytes
-                .map(|bytes| {
-                    Ok::<_, Error>(Version { digest: session.engine.undo_store()?.keep(&session.id, bytes)?, form })
-                })
-                .transpose()
+        let version = |bytes: Option<&[u8]>, form| match bytes {
+            None => Ok::<_, Error>(None),
+            Some(bytes) if self.scope.secrets.are_in(bytes) => Ok(Some(Version::unkept(bytes, form))),
+            Some(bytes) => Ok(Some(Version { digest: session.engine.undo_store()?.keep(&session.id, bytes)?, form })),
         };
         match version(before.exact(), form).and_then(|before| Ok((before, version(after.exact(), Form::at(path))?))) {
             Ok((before, after)) => {
@@ -40,7 +38,8 @@ impl Turn {
         let snapshots = move || {
             let session = &turn.root().session;
             let store = session.engine.undo_store().map_err(|error| error.to_string())?;
-            session.workspace.roots().map(|root| Snapshot::take(root, &session.places, &store, &session.id)).collect()
+            let take = |root| Snapshot::take(root, &session.places, &turn.scope.secrets, &store, &session.id);
+            session.workspace.roots().map(take).collect()
         };
         match tokio::task::spawn_blocking(snapshots).await.unwrap_or_else(|panic| Err(panic.to_string())) {
             Ok(snapshots) => Ok(Some(Checkpoint { taken, snapshots })),

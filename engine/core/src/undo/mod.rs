@@ -16,8 +16,9 @@ pub(crate) use self::restore::Direction;
 pub(crate) use self::snapshot::Snapshot;
 pub(crate) use self::store::Store;
 pub(crate) use self::timeline::Timeline;
+use crate::text;
 
-/// How the digest of a file starts that is too large to keep.
+/// How the digest starts of a file whose content is not stored, because it is too large or holds a key.
 const UNKEPT: &str = "unkept:";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,17 @@ pub(crate) struct Version {
     /// Of the content, or of a link's target.
     pub digest: String,
     pub form: Form,
+}
+
+impl Version {
+    /// `mark` need only tell this version from the file's others.
+    pub fn unkept(mark: &[u8], form: Form) -> Self {
+        Self { digest: format!("{UNKEPT}{}", text::digest(mark)), form }
+    }
+
+    fn is_kept(&self) -> bool {
+        !self.digest.starts_with(UNKEPT)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

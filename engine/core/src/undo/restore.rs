@@ -66,6 +66,9 @@ impl Shared {
     }
 
     async fn restore(&self, store: &Store, name: &str, Span { from, to, is_interleaved }: Span) -> Result<(), String> {
+        if [&from, &to].into_iter().flatten().any(|version| !version.is_kept()) {
+            return Err("it is not kept, as it is over 8 MiB or holds a provider's key".into());
+        }
         let path = self.workspace.resolve_entry(name).ok_or("a folder above it has become a link")?;
         let _held = lock_for_writing([&*path].into_iter()).await;
         let (form, is_folder) = (Form::at(&path), !path.is_symlink() && path.is_dir());
@@ -74,7 +77,7 @@ impl Shared {
                 store
                     .content(&version.digest)
                     .map_err(|error| error.to_string())?
-                    .ok_or("it was too large to keep, or is over 30 days old")?,
+                    .ok_or("the turn is over 30 days old")?,
             ),
             None => None,
         };
@@ -89,8 +92,6 @@ impl Shared {
         let now = digest.map(|digest| Version { digest, form });
         if now == to {
             return Ok(());
-        } else if from.as_ref().is_some_and(|version| version.digest.starts_with(super::UNKEPT)) {
-            return Err("it is too large to keep".into());
         } else if now != from || is_interleaved {
             return Err("it has other changes too".into());
         }

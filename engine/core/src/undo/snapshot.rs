@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileChange, Form, Store, Version};
 use crate::gate::Places;
+use crate::model::Secrets;
 use crate::{SessionId, lock, text};
 
 const MAX_FILES: usize = 200_000;
@@ -43,7 +44,13 @@ struct Stamp {
 
 impl Snapshot {
     /// Blocks on the disk. The error is a clause.
-    pub fn take(root: &Path, places: &Places, store: &Store, session: &SessionId) -> Result<Arc<Self>, String> {
+    pub fn take(
+        root: &Path,
+        places: &Places,
+        secrets: &Secrets,
+        store: &Store,
+        session: &SessionId,
+    ) -> Result<Arc<Self>, String> {
         let last = store.latest(root).map_err(|error| error.to_string())?;
         let (found, name) = (walk(root, places)?, root.to_string_lossy());
         let is_known = |path: &str, stamp| last.entries.get(path).is_some_and(|entry| entry.stamp == Some(stamp));
@@ -64,7 +71,8 @@ impl Snapshot {
             let shelved = store.shelve(session, |shelving| {
                 shelving.list_root(&name)?;
                 for (path, found) in batch {
-                    let (entry, bytes) = found.and_then(|(stamp, form)| read(&root.join(path), *stamp, *form)).unzip();
+                    let (entry, bytes) =
+                        found.and_then(|(stamp, form)| read(&root.join(path), *stamp, *form, secrets)).unzip();
                     let old = entries.remove(*path);
                     let digests = [&old, &entry].map(|entry| entry.as_ref().map(|entry| &entry.version.digest));
                     if let (Some(digest), Some(Some(bytes))) = (digests[1].filter(|_| digests[0] != digests[1]), bytes)
@@ -146,17 +154,19 @@ fn walk(root: &Path, places: &Places) -> Result<HashMap<String, (Stamp, Form)>, 
     }
 }
 
-/// The entry, and the bytes unless there are too many. `None` if the file has gone.
-fn read(path: &Path, stamp: Stamp, form: Form) -> Option<(Entry, Option<Vec<u8>>)> {
+/// The entry, and the bytes unless they are not to be kept. `None` if the file has gone.
+fn read(path: &Path, stamp: Stamp, form: Form, secrets: &Secrets) -> Option<(Entry, Option<Vec<u8>>)> {
     let bytes = match form {
         Form::Link => Some(path.read_link().ok()?.to_str()?.into()),
         Form::File(_) if stamp.size > MAX_FILE_BYTES => None,
-        Form::File(_) => fs::read(path).ok(),
+        Form::File(_) => fs::read(path).ok().filter(|bytes| !secrets.are_in(bytes)),
     };
-    let digest =
-        bytes.as_ref().map_or_else(|| format!("{}{}", super::UNKEPT, text::digest(format!("{stamp:?}"))), text::digest);
+    let version = match &bytes {
+        Some(bytes) => Version { digest: text::digest(bytes), form },
+        None => Version::unkept(format!("{stamp:?}").as_bytes(), form),
+    };
     let is_settled = stamp.changed.elapsed().is_ok_and(|age| age > TIMESTAMP_GRAIN);
-    Some((Entry { version: Version { digest, form }, stamp: is_settled.then_some(stamp) }, bytes))
+    Some((Entry { version, stamp: is_settled.then_some(stamp) }, bytes))
 }
 
 /// The file system's clock lags by up to a tick.

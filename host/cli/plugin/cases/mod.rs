@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tenon_core::message::{Content, ToolResult};
-use tenon_core::{Home, SessionId, Setup, Workbench, config, lock, text};
+use tenon_core::{Engine, Home, Parts, SessionId, Setup, Workbench, config, lock, text};
 use tenon_wasm::Package;
 use walkdir::WalkDir;
 
@@ -20,7 +20,7 @@ use self::canned::{CannedUser, CannedWeb, Exchange, NoModel};
 use super::call::Request;
 use super::folder::{Folder, write};
 use super::print;
-use crate::app::{self, App};
+use crate::app::App;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -120,7 +120,10 @@ impl Case {
         }
 
         let (web, user) = (CannedWeb::new(&self.http, tests), CannedUser::new(self.approve, &self.answers));
-        let engine = app::engine(&home, Arc::new(NoModel(app.providers.clone())), library.clone(), web.clone())?;
+        let models = Arc::new(NoModel(app.providers.clone()));
+        let parts =
+            Parts { home: home.clone(), models, plugins: library.clone(), web: web.clone(), ..app.parts.clone() };
+        let engine = Engine::new(parts);
         let bench = Workbench::open(&engine, Setup::new(SessionId::random(), workspace.clone(), user.clone()))?;
         let result = request.run(&bench).await;
         bench.close().await?;
