@@ -26,6 +26,10 @@ const NOT_RUNNING: u8 = 3;
 /// Serve scripts and tools on a local socket, in the foreground
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
+#[command(after_help = "\
+Examples:
+  tenon daemon --idle 3600
+  tenon run --daemon \"Update the changelog\"")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -37,8 +41,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Say whether the daemon is running; the exit code is 3 if it is not
+    #[command(after_help = "Example:\n  tenon daemon status || echo stopped")]
     Status,
     /// Cancel the daemon's turns, and wait until it has ended
+    #[command(after_help = "Example:\n  tenon daemon stop")]
     Stop,
 }
 

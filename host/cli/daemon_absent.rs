@@ -12,6 +12,7 @@ const REASON: &str = "the daemon needs Linux or macOS: use it in WSL, or use `te
 
 /// Serve scripts and tools on a local socket (Linux and macOS only)
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  wsl tenon daemon")]
 pub struct Args {}
 
 pub async fn run(_: &App, _: Args) -> Result<ExitCode> {

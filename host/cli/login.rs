@@ -38,6 +38,7 @@ impl Args {
 
 /// Remove stored keys
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon logout anthropic")]
 pub struct LogoutArgs {
     /// Default: all of them
     provider: Option<String>,

@@ -33,6 +33,12 @@ use self::app::{App, SessionArgs};
 /// With no command, it opens a chat in this folder.
 #[derive(Parser)]
 #[command(name = "tenon", version, args_conflicts_with_subcommands = true)]
+#[command(after_help = "\
+Examples:
+  tenon login
+  tenon --mode plan
+  tenon run \"Why does the parser test fail?\"
+  tenon acp setup zed")]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -58,6 +64,7 @@ enum Command {
     Daemon(daemon::Args),
     Plugin(plugin::Args),
     /// Check the set-up, and say how to mend what is wrong
+    #[command(after_help = "Example:\n  TENON_MODEL=ollama/qwen3 tenon doctor")]
     Doctor,
     Completions(completions::Args),
 }
@@ -132,4 +139,20 @@ fn start_logging() {
         .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
         .with(filter)
         .init();
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    fn assert_has_examples(command: &clap::Command, path: &str) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(help.starts_with("Example") && help.contains(path), "`{path} --help` shows no example");
+        command.get_subcommands().for_each(|sub| assert_has_examples(sub, &format!("{path} {}", sub.get_name())));
+    }
+
+    #[test]
+    fn every_command_shows_an_example() {
+        assert_has_examples(&super::Cli::command(), "tenon");
+    }
 }

@@ -13,6 +13,10 @@ use crate::terminal::{self, harmless};
 
 /// List, read, export and delete stored sessions
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenon sessions
+  tenon sessions show ID")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -21,6 +25,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List the sessions, the latest first
+    #[command(after_help = "Example:\n  tenon sessions list --here")]
     List {
         /// Only those of this folder
         #[arg(long)]
@@ -30,14 +35,17 @@ enum Action {
         json: bool,
     },
     /// Print a conversation, with one line for each tool call
+    #[command(after_help = "Example:\n  tenon sessions show ID | less")]
     Show { id: String },
     /// Print all of a conversation, with reasoning, diffs and tool output
+    #[command(after_help = "Example:\n  tenon sessions export ID --format jsonl > session.jsonl")]
     Export {
         id: String,
         #[arg(long, value_enum, default_value = "markdown")]
         format: Format,
     },
     /// Erase sessions for good
+    #[command(after_help = "Example:\n  tenon sessions delete ID")]
     Delete {
         #[arg(required = true)]
         ids: Vec<String>,

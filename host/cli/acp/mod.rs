@@ -21,6 +21,10 @@ pub struct Args {
 /// Serve an editor over the Agent Client Protocol, on stdin and stdout
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
+#[command(after_help = "\
+Examples:
+  tenon acp setup zed
+  TENON_LOG=debug tenon acp")]
 pub struct Command {
     #[command(subcommand)]
     action: Option<Action>,

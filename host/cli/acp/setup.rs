@@ -12,6 +12,11 @@ use super::settings::Settings;
 
 /// Add tenon to an editor's settings, and open that editor
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenon acp setup zed
+  tenon acp setup jetbrains --no-open
+  tenon acp setup print")]
 pub struct Args {
     editor: Target,
     /// Only write the settings

@@ -37,6 +37,7 @@ pub struct AddArgs {
 
 /// Remove a server from config.toml, and forget its tokens
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon mcp remove git")]
 pub struct RemoveArgs {
     name: String,
 }

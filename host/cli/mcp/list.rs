@@ -13,6 +13,7 @@ use crate::terminal::{self, BAD, GOOD};
 
 /// Start each server, and show its health and how many tools it has
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon mcp list --tools")]
 pub struct Args {
     /// List the tools too
     #[arg(long)]
@@ -48,7 +49,7 @@ pub async fn run(app: &App, args: Args) -> Result<ExitCode> {
     }
     let (checked, mut out) = (check(app).await?, anstream::stdout());
     if checked.is_empty() {
-        terminal::aside("There are no MCP servers. Add one with `tenon mcp add`.");
+        terminal::aside("No MCP server is enabled. Add one with `tenon mcp add`.");
     }
     for Checked { is_ready, summary, tools } in &checked {
         let (style, mark) = if *is_ready { (GOOD, "ok  ") } else { (BAD, "FAIL") };

@@ -13,6 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Sign in to an HTTP server through the browser
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon mcp login issues")]
 pub struct Args {
     #[arg(value_name = "SERVER_OR_URL")]
     server: String,

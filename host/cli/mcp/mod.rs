@@ -20,6 +20,10 @@ use crate::app::App;
 
 /// Add, list and try MCP servers, or serve the plugins as one
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  tenon mcp add git -- uvx mcp-server-git
+  tenon mcp list --tools")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

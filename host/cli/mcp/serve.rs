@@ -7,6 +7,7 @@ use crate::app::{self, App};
 
 /// Offer the plugins' tools and skills to an MCP client, on stdin and stdout
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon mcp serve weather")]
 pub struct Args {
     /// Offer only these plugins
     #[arg(value_name = "PLUGIN")]

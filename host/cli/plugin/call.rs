@@ -19,6 +19,7 @@ use crate::terminal;
 ///
 /// A folder or a file gets what its plugin.toml asks for, for this call, within your usual permissions.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tenon plugin call ./hello greet '{\"name\": \"Ada\"}'")]
 pub struct Args {
     /// An installed plugin's name, a folder or a .wasm file
     plugin: String,

@@ -48,6 +48,7 @@ struct InFolder {
 #[derive(Subcommand)]
 enum Command {
     /// Start a plugin in a new folder, with a tool, a skill and a test
+    #[command(after_help = "Example:\n  tenon plugin new weather --lang python")]
     New {
         /// The folder, whose name the plugin takes
         name: PathBuf,
@@ -55,8 +56,10 @@ enum Command {
         lang: Language,
     },
     /// Build a plugin, and print the path of the result
+    #[command(after_help = "Example:\n  tenon plugin build weather")]
     Build(InFolder),
     /// Rebuild a plugin at each change, and reload it into open sessions
+    #[command(after_help = "Example:\n  tenon plugin dev weather")]
     Dev {
         #[command(flatten)]
         folder: InFolder,
@@ -66,6 +69,7 @@ enum Command {
     },
     Call(call::Args),
     /// Run the cases in a plugin's tests/*.toml
+    #[command(after_help = "Example:\n  tenon plugin test weather --only forecast")]
     Test {
         #[command(flatten)]
         folder: InFolder,
@@ -74,6 +78,7 @@ enum Command {
         only: Option<String>,
     },
     /// Build a plugin into one .wasm file to hand out
+    #[command(after_help = "Example:\n  tenon plugin pack weather --output weather.wasm")]
     Pack {
         #[command(flatten)]
         folder: InFolder,
@@ -82,6 +87,10 @@ enum Command {
         output: Option<PathBuf>,
     },
     /// Install a plugin, once you have seen what it needs
+    #[command(after_help = "\
+Examples:
+  tenon plugin install ./weather
+  tenon plugin install oci://registry.example/someone/weather")]
     Install {
         /// A folder, a .wasm file, an https:// URL, or oci://REGISTRY/NAME[:TAG]
         source: String,
@@ -90,8 +99,10 @@ enum Command {
         yes: bool,
     },
     /// Show the plugins, and what each may do
+    #[command(after_help = "Example:\n  tenon plugin list")]
     List,
     /// Move to the newest compatible version from the same source
+    #[command(after_help = "Example:\n  tenon plugin update weather")]
     Update {
         /// Default: all that are installed
         name: Option<String>,
@@ -100,16 +111,19 @@ enum Command {
         yes: bool,
     },
     /// Remove a plugin, with its grant and its secrets
+    #[command(after_help = "Example:\n  tenon plugin remove weather")]
     Remove {
         name: String,
     },
     /// Write a bundled plugin's source to a folder, to change it and install it in its place
+    #[command(after_help = "Example:\n  tenon plugin eject files my-files")]
     Eject {
         name: String,
         /// Default: NAME
         dir: Option<PathBuf>,
     },
     /// Fill a plugin's secret slot, from a prompt or from stdin. The plugin never sees the value.
+    #[command(after_help = "Example:\n  pass show weather | tenon plugin secret weather api_key")]
     Secret {
         /// An installed plugin's name, a folder or a .wasm file
         plugin: String,
