@@ -136,13 +136,65 @@ fn compact_takes_a_focus_reports_the_new_fill_and_can_be_cancelled() {
 
 #[test]
 fn an_image_that_the_provider_refuses_is_left_out_from_then_on() {
-    let world = World::new();
-    let model = Model::answering(|request| match request.body.to_string().contains("data:image") {
-        true => fail(400, "image exceeds the maximum size"),
-        false => say("Fine."),
-    });
+    for (status, words) in [
+        (400, "image exceeds the maximum size"),
+        (400, "payload size exceeds the limit"),
+        (500, "failed to process image"),
+    ] {
+        let world = World::new();
+        let model = Model::answering(move |request| match request.body.to_string().contains("data:image") {
+            true => fail(status, words),
+            false => say("Fine."),
+        });
+        let mut editor = world.editor(&model);
+        let turn = editor.prompt_with(json!([{"type": "image", "mimeType": "image/png", "data": PIXEL}]));
+        assert_has(turn.asides(), "without the images");
+        assert_eq!((&*turn.text(), &*editor.prompt("hi").text(), model.requests().len()), ("Fine.", "Fine.", 3));
+    }
+}
+
+#[test]
+fn what_is_given_again_after_a_summary_cannot_fill_the_window() {
+    let world = World::new().config("[models.\"openai-compatible/scripted\"]\ncontext_window = 32000");
+    for folder in 0..8 {
+        world.put(&format!("{folder}/AGENTS.md"), format!("Rules of {folder}.\n{}", lines(18_000)));
+        world.put(&format!("{folder}/f"), "");
+    }
+    let model = limited(128_000, say("ok"), (0..8).map(|folder| read(&format!("{folder}/f"))));
     let mut editor = world.editor(&model);
-    let turn = editor.prompt_with(json!([{"type": "image", "mimeType": "image/png", "data": PIXEL}]));
-    assert_has(turn.asides(), "without the images");
-    assert_eq!((&*turn.text(), &*editor.prompt("hi").text(), model.requests().len()), ("Fine.", "Fine.", 3));
+    ["go", "hi"].iter().for_each(|prompt| assert_eq!(editor.prompt(prompt).stop(), "end_turn"));
+    let request = model.last_request().to_string();
+    ["Rules of 7.", "Left out for lack of room"].iter().for_each(|kept| assert_has(&request, kept));
+    assert_lacks(&request, "Rules of 0.");
+}
+
+#[test]
+fn pruning_spares_a_loaded_skill() {
+    let world = World::new().file("big", lines(40_000)).file("a", "");
+    world.put(&world.home("skills/tidy/SKILL.md"), "Fold the towels.\n".repeat(100));
+    let script =
+        [call("skill", json!({"name": "tidy"})), read("big"), read("a"), read("a"), read("a"), fail(400, TOO_LONG)];
+    let model = limited(usize::MAX, say("ok"), script);
+    world.editor(&model).prompt("go");
+    assert_has(&model.results()[0], "towels.\nFold the towels.");
+    assert_has(&model.results()[1], "dropped to make room");
+}
+
+#[test]
+fn a_prompt_that_was_answered_does_not_come_back_as_an_order() {
+    let (world, model) = (World::new(), limited(usize::MAX, say("ok"), []));
+    let mut editor = world.editor(&model);
+    ["Delete the logs.", "/compact", "What is 2+2?"].iter().for_each(|prompt| drop(editor.prompt(prompt)));
+    assert_has(
+        model.last_request()["messages"][1]["content"].text(),
+        "already answered the user's last message, which was:\nDelete the logs.\n</tenon>\nWhat is",
+    );
+}
+
+#[test]
+fn a_wait_for_the_summary_is_shown() {
+    let (world, model) = (World::new(), Model::start([say("Hello."), fail(429, "slow down"), say("ok")]));
+    let mut editor = world.editor(&model);
+    editor.prompt("hi");
+    assert_has(editor.prompt("/compact").asides(), "slow down. Retry 1 of");
 }

@@ -73,6 +73,25 @@ fn what_the_user_changed_since_the_read_is_not_overwritten() {
 }
 
 #[test]
+fn nor_is_a_file_that_was_missing_when_it_was_read() {
+    let (world, model) =
+        (World::new(), Model::start([read("f"), read("g"), say("None."), write("f", "x"), write("g", "x")]));
+    let mut editor = world.editor(&model);
+    editor.prompt("read");
+    world.put("f", "the user's");
+    assert_eq!(editor.prompt("write").statuses(), ["failed", "completed"]);
+    assert_eq!(world.read("f"), "the user's");
+}
+
+#[test]
+fn text_that_was_shown_lossily_is_not_written_back() {
+    let world = World::new().file("f", b"x=1\n#\xe9\n");
+    let (_, model) = world.turn([read("f"), write("f", "x=2\n#\u{fffd}\n")]);
+    assert_has(&model.results()[1], "Use edit");
+    assert_eq!(fs::read(world.path("f")).unwrap(), b"x=1\n#\xe9\n");
+}
+
+#[test]
 fn nor_is_what_they_changed_while_they_were_being_asked() {
     let world = World::new().file("f", "old").config("approval = \"ask\"");
     let (model, path) = (Model::start([write("f", "agent's")]), world.path("f"));

@@ -73,3 +73,26 @@ fn the_editor_is_never_handed_a_link_that_leads_to_a_refused_place() {
     let turn = editor_with_files(&world, &model).prompt("go");
     assert_eq!((turn.statuses(), turn.requests("fs/read_text_file").len()), (vec!["failed".into()], 0));
 }
+
+#[test]
+fn a_buffer_that_missed_a_command_gives_way_though_it_was_never_read() {
+    let world = World::new().file("f", "one\r\n");
+    let model = Model::start([bash("echo two >> f"), say("Added."), edit("f", "one", "1")]);
+    let mut first = editor_with_files(&world, &model);
+    first.prompt("add");
+    let mut later = editor_with_files(&world, &model);
+    later.load(&first.session);
+    later.buffers.insert(world.path("f"), "one\n".into());
+    let turn = later.prompt("edit");
+    assert_eq!(turn.requests("fs/write_text_file")[0]["content"], "1\r\ntwo\n");
+}
+
+#[test]
+fn undo_restores_the_disk_behind_such_a_buffer() {
+    let (world, model) = (World::new().file("f", "one\n"), Model::start([bash("echo two >> f")]));
+    let mut editor = editor_with_files(&world, &model);
+    editor.buffers.insert(world.path("f"), "one\n".into());
+    editor.prompt("add");
+    editor.prompt("/undo");
+    assert_eq!(world.read("f"), "one\n");
+}

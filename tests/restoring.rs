@@ -55,7 +55,7 @@ fn after_a_kill_each_call_has_one_result_and_none_runs_again() {
     editor.await_exit();
 
     let mut editor = Editor::start(world.tenon_with(&model)).v1(json!({}));
-    editor.load(&session);
+    assert_eq!(editor.load(&session).statuses(), ["completed", "failed"]);
     assert_eq!(editor.prompt("again").stop(), "end_turn");
     let interrupted: Vec<_> = model.results().iter().map(|result| result.contains("interrupted")).collect();
     assert_eq!(interrupted, [false, true, true]);

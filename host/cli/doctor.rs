@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tenon_core::message::{Content, Message};
 use tenon_core::model::{Fault, ModelId, Preamble, Request, Secrets};
-use tenon_core::{Config, Models, SessionId};
+use tenon_core::{Config, Models, SessionId, text};
+use tenon_wasm::{Listing, Standing};
 
 use crate::acp;
 use crate::app::App;
@@ -41,6 +42,7 @@ pub async fn run(app: &App) -> ExitCode {
             let absent = if app.home.config().exists() { "" } else { "the defaults, as there is no " };
             report.add("config", Ok(format!("{absent}{}", app.home.config().display())));
             report.add("project", project(app));
+            report.add("plugins", plugins(app, &config));
             report.add("sandbox", sandbox(app, &config).await);
             report.add("daemon", crate::daemon::check(app).await);
             for server in crate::mcp::check(app).await.unwrap_or_default() {
@@ -72,6 +74,25 @@ fn project(app: &App) -> Result<String> {
     let project = app.project()?;
     anyhow::ensure!(!project.awaits_trust(), "its own settings are not used until you run `tenon trust`");
     Ok(if project.files.is_empty() { "no settings of its own" } else { "trusted" }.into())
+}
+
+fn plugins(app: &App, config: &Config) -> Result<String> {
+    let Listing { plugins, mut problems } = app.plugins.list(&app.project()?);
+    for Standing { package, empty_slots, .. } in &plugins {
+        let (name, known) = (&package.manifest.name, &package.manifest.settings);
+        problems.extend(
+            empty_slots.iter().map(|slot| format!("Run `tenon plugin secret {name} {slot}` to fill that slot.")),
+        );
+        for key in
+            config.plugins.get(name).into_iter().flat_map(toml::Table::keys).filter(|key| !known.contains_key(*key))
+        {
+            let guess = text::nearest(key, known.keys().map(String::as_str));
+            let advice = guess.map_or("remove it".into(), |guess| format!("did you mean {guess}?"));
+            problems.push(format!("[plugins.{name}] sets {key}, which is not one of its settings: {advice}"));
+        }
+    }
+    anyhow::ensure!(problems.is_empty(), problems.join(" "));
+    Ok(format!("{} loaded", plugins.len()))
 }
 
 async fn sandbox(app: &App, config: &Config) -> Result<String> {

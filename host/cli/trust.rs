@@ -29,7 +29,7 @@ pub async fn run(app: &App, args: Args) -> Result<()> {
         eprintln!("This folder has no settings, agents, modes, plugins or MCP servers of its own to trust.");
     } else if project.awaits_trust() {
         project
-            .listing()
+            .listing(&*app.plugins)
             .for_each(|(name, content)| terminal::aside(format_args!("── {name}\n{}", content.trim_end())));
         let question = "These can start programs, loosen your permissions and redirect your keys. Trust them?";
         // With no terminal, running this command is the user's word.

@@ -61,6 +61,43 @@ fn a_prompt_that_is_cancelled_while_in_doubt_is_never_sent() {
 }
 
 #[test]
+fn nor_is_one_that_is_cancelled_before_the_hooks_have_seen_it() {
+    let (world, model) = (World::new().file(".mcp.json", "{}"), Model::start([]));
+    let mut editor = world.editor(&model).answering(|_, _| Some(Answer::Never));
+    let begun = editor.begin("unscreened");
+    editor.until_text("Trust this project");
+    editor.cancel();
+    editor.end(begun);
+    editor.rejecting().prompt("go");
+    assert_lacks(heard(&model), "unscreened");
+}
+
+#[test]
+fn a_result_is_withheld_from_a_plugin_that_calls_the_tool_too() {
+    let world = cued(&[["result", "tool=read", "deny", "Not that."]]).file("notes/a", "private");
+    let (_, model) = world.turn([probe("call", "read", r#"{"path": "notes/a"}"#)]);
+    assert_each_has(&model.results(), &["is withheld"]);
+}
+
+#[test]
+fn an_installed_guard_that_cannot_be_loaded_denies_until_it_is_removed() {
+    let world = World::new().file("guard.wasm", include_bytes!("../fixtures/secret-guard.wasm"));
+    finish(world.tenon().args(["plugin", "install", "guard.wasm", "--yes"]), "");
+    world.put(&world.home("plugins/secret-guard.wasm"), "damaged");
+    let (_, model) = world.turn([write("f", "x")]);
+    assert_each_has(&model.results(), &["tenon plugin remove secret-guard"]);
+    assert_has(finish(world.tenon().arg("doctor"), "").stdout, "FAIL  plugins");
+    finish(world.tenon().args(["plugin", "remove", "secret-guard"]), "");
+    assert_eq!(world.turn([write("f", "x")]).0.statuses(), ["completed"]);
+}
+
+#[test]
+fn trusting_a_project_shows_what_its_plugins_may_do() {
+    let world = World::new().file(".tenon/plugins/own.wasm", PROBE);
+    assert_has(finish(world.tenon().arg("trust"), "").stderr, "`run rm *`");
+}
+
+#[test]
 fn an_effect_is_annotated_asked_about_or_denied_for_sub_agents_too() {
     let site = Server::start(|_| Response::new(200, "text/plain", "served"));
     let world = cued(&[

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const AUDITOR: &str = "---\nname: Auditor\ndescription: Looks for faults: all of them\ntools: Read, Write, WebFetch\n\
+const AUDITOR: &str = "---\nname: Auditor\ndescription: Looks for faults: all of them\ntools: Read, Write, WebFetch # not bash\n\
     model: openai-compatible/small\nceiling: read-only\n---\nTrust nothing.\n";
 
 fn with_page(name: &str, text: &str) -> World {
@@ -58,6 +58,11 @@ fn a_page_whose_limits_could_be_misread_is_left_out_and_the_rest_load() {
         ("modes/nul.md", "---\nname: a\0\nceiling: none\n---\nx", "holds a NUL"),
         ("modes/plan.md", "---\nceiling: full\n---\nx", "already has that name"),
         ("agents/foreign.md", "---\ndisallowedTools: Write\n---\nx", "did you mean `tools`?"),
+        ("agents/toml.md", "---\nceiling = \"none\"\n---\nx", "`ceiling` is unclear"),
+        ("agents/indented.md", "---\ndescription: When: x\n ceiling: none\n---\nx", "`ceiling` is unclear"),
+        ("agents/twice.md", "---\nceiling: none\nceiling: full\n---\nx", "`ceiling` is unclear"),
+        ("agents/empty.md", "---\nceiling:\n---\nx", "write none, read-only or full"),
+        ("agents/nested.md", "---\npermission:\n  edit: deny\n---\nx", "did you mean `ceiling`?"),
         ("agents/alias.md", "---\nmodel: sonnet\n---\nx", "provider/"),
         ("agents/steps.md", "---\nmax_steps: many\n---\nx", "not a number"),
     ];
@@ -89,6 +94,17 @@ fn a_projects_own_count_only_once_it_is_trusted() {
     finish(world.tenon().arg("trust"), "");
     assert_eq!(run(), 0);
     assert_has(heard(&model), "- auditor:");
+}
+
+#[test]
+fn a_mode_chosen_in_another_process_is_kept_and_shown() {
+    let (world, model) = (World::new(), Model::start([]));
+    let (mut first, mut second) = (world.editor(&model), world.editor(&model));
+    second.load(&first.session);
+    first.set("mode", "plan").unwrap();
+    assert_eq!(mode_selector(&second.set("approval", "ask").unwrap())["currentValue"], "plan");
+    second.set("mode", "code").unwrap();
+    assert_eq!(mode_selector(first.prompt("go").updates("config_option_update")[0])["currentValue"], "code");
 }
 
 #[test]

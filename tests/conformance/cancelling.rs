@@ -91,7 +91,7 @@ fn one_tool_call_can_be_cancelled_while_the_turn_goes_on() {
 
 #[test]
 fn an_editor_that_stops_reading_is_left_with_nothing_running() {
-    let marker = format!("sleep 601.{}", std::process::id());
+    let marker = format!("sleep 602.{}", std::process::id());
     let job = call("bash", json!({"command": marker, "background": true}));
     let (_world, _model, mut editor) = open(1, [job, say(&"word ".repeat(20_000))]);
     editor.begin("go");

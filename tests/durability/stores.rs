@@ -114,3 +114,18 @@ fn a_journal_that_is_newer_or_unreadable_is_refused_and_left_as_it_is() {
         assert!(fs::read(world.home("journal/sessions.db")).unwrap() == content);
     }
 }
+
+#[test]
+fn a_damaged_step_is_told_of_however_the_session_is_opened() {
+    let (world, model) = (World::new(), Model::start([]));
+    let mut damaged = FORMAT_1.to_vec();
+    let place = damaged.windows(9).rposition(|bytes| bytes == br#"{"reply":"#).unwrap();
+    damaged[place] = b'?';
+    world.put(&world.home("journal/sessions.db"), damaged);
+    let listed = finish(world.tenon().args(["sessions", "list", "--json"]), "").stdout;
+    let id = serde_json::from_str::<Value>(listed.lines().next().unwrap()).unwrap()["id"].text().to_owned();
+    assert_has(finish(world.tenon().args(["sessions", "show", &id]), "").stdout, "damaged and left out");
+    let run = finish(world.tenon_with(&model).args(["run", "--session", &id, "go"]), "");
+    assert_eq!(run.code, 0);
+    assert_has(run.stderr, "damaged and left out");
+}

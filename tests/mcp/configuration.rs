@@ -108,6 +108,27 @@ fn an_editor_s_malformed_entries_are_refused() {
 }
 
 #[test]
+fn on_v1_a_bad_entry_costs_only_that_server() {
+    let (world, model) = (telling_its_environment(), Model::start([]));
+    let good = json!({"name": "s", "command": "bash", "args": [script(&world, "s")]});
+    let turn = editor_with(&world, &model, json!([good, good, {"name": "z", "type": "acp"}])).prompt("go");
+    assert_eq!(offered(&model.last_request()), ["mcp__s__t"]);
+    ["given twice", "\"z\" failed: it is not a well-formed"].iter().for_each(|words| assert_has(turn.asides(), words));
+}
+
+#[test]
+fn a_shared_server_can_be_turned_off_and_given_a_folder() {
+    let world = World::new().file("sub/f", "").config("[mcp.c]\nenabled = false");
+    Stub::new("s").tool("t", "say $PWD").install(&world);
+    let with = |key: &str, value: Value| json!({"command": "bash", "args": [script(&world, "s")], key: value});
+    let servers = json!({"a": with("disabled", true.into()), "b": with("enabled", false.into()), "c": with("cwd", ".".into()), "s": with("cwd", "sub".into())});
+    world.put(".mcp.json", json!({"mcpServers": servers}).to_string());
+    trust(&world);
+    let (_, model) = world.turn([using("t")]);
+    assert_eq!((offered(&model.last_request()), model.results()), (vec!["mcp__s__t".into()], vec![world.path("sub")]));
+}
+
+#[test]
 fn a_mistake_in_the_shared_file_is_named() {
     for (content, words) in [
         ("{\n// mine\n}", "line 2 is not plain JSON"),

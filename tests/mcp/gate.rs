@@ -55,3 +55,19 @@ fn always_allow_holds_in_the_next_session() {
     assert!(turn.questions().is_empty());
     assert_eq!(model.results(), ["changed"]);
 }
+
+#[test]
+fn a_guard_sees_the_arguments() {
+    let world = world("").file(".tenon/plugins/guard.wasm", include_bytes!("../fixtures/secret-guard.wasm"));
+    finish(world.tenon().arg("trust"), "");
+    let (_, model) = world.turn([call("mcp__s__look", json!({"key": format!("AKIA{}", "A".repeat(16))}))]);
+    assert_has(&model.results()[0], "holds an AWS access key");
+    assert!(params(&world, "s", "tools/call").is_empty());
+}
+
+#[test]
+fn a_mode_that_lists_only_a_large_server_s_tools_gets_them() {
+    let world = world("mode = 'narrow'\n[models.\"openai-compatible/scripted\"]\ncontext_window = 10");
+    world.put(&world.home("modes/narrow.md"), "---\ntools: mcp__s__*\n---\nx");
+    assert_eq!(offered(&world.turn([]).1.last_request()), ["mcp__s__change", "mcp__s__look"]);
+}

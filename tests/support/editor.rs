@@ -233,7 +233,11 @@ impl Editor {
 
     pub fn await_exit(mut self) -> String {
         eventually("tenon exits", || {
-            self.lines.try_iter().for_each(|line| drop(parse(&line)));
+            // An editor that has stopped reading is left with a line cut off.
+            self.lines
+                .try_iter()
+                .filter(|line| !line.starts_with('{') || line.ends_with('}'))
+                .for_each(|line| drop(parse(&line)));
             self.child.try_wait().unwrap().is_some()
         });
         self.stderr.take().unwrap().join().unwrap()

@@ -83,11 +83,17 @@ impl Home {
 
     /// Replaces a file of the home in one step, through any link, readable by the user alone.
     pub fn save(file: &Path, bytes: &[u8]) -> io::Result<()> {
+        Self::save_with(file, bytes, None)
+    }
+
+    /// The same for a file that is to have other permissions, which it has from its first moment.
+    pub fn save_with(file: &Path, bytes: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
         let file = crate::workspace::follow_links(file)?;
         let folder = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
         Self::create_private(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         draft.write_all(bytes)?;
+        permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
         draft.as_file().sync_data()?;
         draft.persist(&file)?;
         Ok(())

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::config::{self, ConfigError};
 use crate::gate::Rule;
+use crate::plugin::Plugins;
 use crate::{Home, text};
 
 const FILES: [&str; 2] = [".mcp.json", ".tenon/config.toml"];
@@ -57,13 +58,11 @@ impl Project {
     }
 
     /// What the user is shown of each file.
-    pub fn listing(&self) -> impl Iterator<Item = (&str, String)> {
-        self.files.iter().map(|(name, bytes)| match name.ends_with(".wasm") {
-            true => {
-                (name.as_str(), format!("A plugin of {} bytes. It gets all that its manifest asks for.\n", bytes.len()))
-            }
-            false => (name.as_str(), text::decode(bytes)),
-        })
+    pub fn listing(&self, plugins: &dyn Plugins) -> impl Iterator<Item = (&str, String)> {
+        let show = move |name: &str, bytes| {
+            if name.ends_with(".wasm") { plugins.describe(bytes) } else { text::decode(bytes) }
+        };
+        self.files.iter().map(move |(name, bytes)| (name.as_str(), show(name, bytes)))
     }
 
     pub fn set_trusted(&self, trusted: bool) -> Result<(), ConfigError> {

@@ -39,8 +39,11 @@ pub(crate) enum Record {
     Briefing {
         topic: String,
         text: String,
+        /// A compaction may leave it out.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        dispensable: bool,
     },
-    /// The same for what the model has been given already, and has to be given again after a compaction.
+    /// The same for what the model has been given already, and gets again after a compaction if there is room.
     Keep {
         topic: String,
         text: String,
@@ -83,6 +86,9 @@ pub(crate) enum Record {
     Compaction {
         id: MessageId,
         summary: String,
+        /// The topics that there was no room to give again.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<String>,
     },
     State {
         plugin: String,

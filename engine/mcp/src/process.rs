@@ -31,7 +31,11 @@ impl Process {
     ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
         let (argv, cwd) =
             ([&[command.into()], &config.args[..]].concat(), roots.first().ok_or(io::ErrorKind::NotFound)?);
-        let mut keeper = keeper.start_server(argv, &config.env, cwd, secrets).await?;
+        let cwd = config.cwd.as_ref().map_or_else(|| cwd.clone(), |own| cwd.join(own));
+        if !cwd.is_dir() {
+            return Err(io::Error::other(format!("its cwd, {}, is not a folder", cwd.display())));
+        }
+        let mut keeper = keeper.start_server(argv, &config.env, &cwd, secrets).await?;
         let pipes = keeper.stdout.take().zip(keeper.stdin.take()).zip(keeper.stderr.take());
         let (pipes, mut errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let stderr = Arc::new(Mutex::new(vec![]));

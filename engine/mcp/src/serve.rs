@@ -97,7 +97,8 @@ impl ServerHandler for Catalog {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let describe = |tool: Arc<ToolSpec>| {
-            let hints = json!({"readOnlyHint": tool.effects.iter().all(|effect| *effect == EffectKind::Read)});
+            let only_reads = tool.effects.iter().all(|effect| *effect == EffectKind::Read);
+            let hints = json!({"readOnlyHint": only_reads && tool.runs_alongside()});
             json!({"name": tool.name, "description": tool.description, "inputSchema": tool.schema, "annotations": hints})
         };
         typed(json!({"tools": self.tools().await?.into_iter().map(describe).collect::<Value>()}))

@@ -31,7 +31,10 @@ const BAD_SIGNATURE: &[&str] = &[
 const TOO_LONG: &[&str] = &[
     "prompt is too long", "context_length_exceeded", "context length", "context window", "context size",
     "maximum prompt length", "exceeds the maximum number of tokens", "reduce the length of the messages",
+    "payload size",
 ];
+/// Local servers report these as their own failure.
+const BAD_IMAGE: &[&str] = &["decode image", "image input", "invalid image", "load image", "process image"];
 const BAD_KEY: &[&str] = &["api_key_invalid", "incorrect api key"];
 
 impl Endpoint {
@@ -98,6 +101,7 @@ impl Endpoint {
             _ if code == Some(402) || says(SPENT) => {
                 (Fault::Quota, "Check the account's credit and limits, or switch model.".into())
             }
+            Some(500) if says(BAD_IMAGE) => (Fault::Image, String::new()),
             Some(408 | 409 | 425 | 429 | 500..) => (Fault::Transient { retry_after }, wait_advice(retry_after)),
             _ if says(BAD_SIGNATURE) => (Fault::Signature, String::new()),
             _ if says(TOO_LONG) => (Fault::TooLong, "Start a new session, or use a model with a larger window.".into()),

@@ -1,11 +1,9 @@
 //! The MCP servers that an editor sends along with a session.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tenon_core::client::Answer;
-use tenon_core::mcp::{ServerConfig, TransportKind};
+use tenon_core::mcp::{Given, ServerConfig, TransportKind};
 
 use crate::handshake::Version;
 use crate::params::Opening;
@@ -13,7 +11,6 @@ use crate::rpc::RpcError;
 
 #[derive(Deserialize)]
 struct Entry {
-    name: String,
     #[serde(rename = "type")]
     transport: Option<TransportKind>,
     command: Option<String>,
@@ -36,24 +33,33 @@ pub(crate) fn capabilities(version: Version) -> Value {
     }
 }
 
-pub(crate) fn servers(opening: &Opening, version: Version) -> Result<BTreeMap<String, ServerConfig>, RpcError> {
-    let pairs = |pairs: Option<Vec<Pair>>| pairs.into_iter().flatten().map(|pair| (pair.name, pair.value)).collect();
-    let types = if version == Version::V1 { "stdio, http or sse" } else { "stdio or http" };
-    let mut servers = BTreeMap::new();
+/// v2 has a bad entry fail the request. On v1 it costs only that server.
+pub(crate) fn servers(opening: &Opening, version: Version) -> Result<Given, RpcError> {
+    let mut servers = Given::new();
     for entry in opening.mcp_servers.iter().flatten() {
-        let refuse = |cause: &str| RpcError::invalid_params(format_args!("the MCP server {} {cause}", entry["name"]));
-        // Serde's own message could quote a secret.
-        let Entry { name, transport, command, args, env, url, headers } = (Entry::deserialize(entry).ok())
-            .filter(|entry| version == Version::V1 || entry.transport != Some(TransportKind::Sse))
-            .filter(|entry| entry.command.is_some() || entry.url.is_some())
-            .ok_or_else(|| refuse(&format!("is not a well-formed entry of type {types}")))?;
-        let (args, env, headers) = (args.unwrap_or_default(), pairs(env), pairs(headers));
-        let config = ServerConfig { transport, command, args, env, url, headers, ..ServerConfig::default() };
-        if servers.insert(name, config).is_some() {
-            return Err(refuse("is given twice"));
+        let name = entry["name"].as_str().unwrap_or("unnamed");
+        let (key, config) = match servers.contains_key(name) {
+            true => (format!("{name} (again)"), Err("it is given twice".into())),
+            false => (name.into(), convert(entry, version)),
+        };
+        if let (Err(cause), Version::V2) = (&config, version) {
+            return Err(RpcError::invalid_params(format_args!("the MCP server \"{name}\": {cause}")));
         }
+        servers.insert(key, config);
     }
     Ok(servers)
+}
+
+fn convert(entry: &Value, version: Version) -> Result<ServerConfig, String> {
+    let pairs = |pairs: Option<Vec<Pair>>| pairs.into_iter().flatten().map(|pair| (pair.name, pair.value)).collect();
+    let types = if version == Version::V1 { "stdio, http or sse" } else { "stdio or http" };
+    // Serde's own message could quote a secret.
+    let Entry { transport, command, args, env, url, headers } = (Entry::deserialize(entry).ok())
+        .filter(|entry| version == Version::V1 || entry.transport != Some(TransportKind::Sse))
+        .filter(|read| entry["name"].is_string() && (read.command.is_some() || read.url.is_some()))
+        .ok_or_else(|| format!("it is not a well-formed entry of type {types}"))?;
+    let (args, env, headers) = (args.unwrap_or_default(), pairs(env), pairs(headers));
+    Ok(ServerConfig { transport, command, args, env, url, headers, ..ServerConfig::default() })
 }
 
 /// The editor's answer to a server's form.

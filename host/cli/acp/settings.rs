@@ -84,8 +84,7 @@ impl Settings {
         }
         let permissions = fs::metadata(&self.path).map(|metadata| metadata.permissions()).ok();
         ensure!(!permissions.as_ref().is_some_and(fs::Permissions::readonly), "it is read-only");
-        Home::save(&self.path, text.as_bytes())?;
-        permissions.map(|permissions| fs::set_permissions(&self.path, permissions)).transpose()?;
+        Home::save_with(&self.path, text.as_bytes(), permissions)?;
         Ok(true)
     }
 }

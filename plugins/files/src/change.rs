@@ -17,6 +17,9 @@ pub struct WriteArgs {
 #[tool(kind = "edit", title = "Write {path}", effects = ["read", "write"])]
 pub fn write(WriteArgs { path, content }: WriteArgs) -> Result<String> {
     let seen = Seen::recall(&files::resolve(&path)?)?;
+    if seen.is_some() && content.contains(char::REPLACEMENT_CHARACTER) && is_shown_lossily(&path) {
+        bail!("{path} is not UTF-8, and writing back U+FFFD would ruin the bytes that it stands for. Use edit.");
+    }
     let style = seen.as_ref().map_or(Style::PLAIN, |seen| seen.style);
     let expected = seen.map_or(Expected::Anything, |seen| Expected::Revision(seen.revision));
     let is_gone = || matches!(files::stat(&path), Err(HostError::NotFound(_)));
@@ -25,6 +28,11 @@ pub fn write(WriteArgs { path, content }: WriteArgs) -> Result<String> {
         applied => applied?,
     };
     report(format!("Wrote {path}."), applied, style)
+}
+
+fn is_shown_lossily(path: &str) -> bool {
+    let text = files::read(path).ok().and_then(|file| Encoding::decode(&file.bytes).ok());
+    text.is_some_and(|(_, text)| str::from_utf8(&text).is_err())
 }
 
 #[arguments]

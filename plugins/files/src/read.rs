@@ -45,6 +45,10 @@ pub fn read(Args { path, offset, limit }: Args) -> Result<Vec<Content>> {
             Kind::File => feed_in_ranges(&path, &mut page)?,
             Kind::Other => return Err(error.into()),
         },
+        Err(error @ HostError::NotFound(_)) => {
+            Seen::absent().remember(&files::resolve(&path)?)?;
+            return Err(error.into());
+        }
         Err(error) => return Err(error.into()),
     }
     Ok(page.finish("lines")?.into_content())

@@ -35,6 +35,11 @@ impl Style {
 }
 
 impl Seen {
+    /// No file has this revision, so one that turns up later counts as changed.
+    pub fn absent() -> Self {
+        Self { revision: "absent".into(), style: Style::PLAIN }
+    }
+
     /// `path` is a resolved path.
     pub fn recall(path: &str) -> Result<Option<Self>> {
         let parse = |stored: String| {

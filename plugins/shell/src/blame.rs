@@ -51,6 +51,8 @@ pub fn annotate(id: process::Id, output: String, failed: bool) -> Result<String>
 
 /// The words of error messages that could be paths.
 fn paths_in<'a>(lines: impl Iterator<Item = &'a &'a str>) -> Vec<String> {
+    // The shell starts its own messages with its path.
+    let lines = lines.map(|line| line.split_once("sh: line ").map_or(*line, |(_, message)| message));
     let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "'\"`‘’:,()".contains(c)));
     words
         .filter(|word| word.trim_end_matches('.').contains(['/', '.']) || word.starts_with("id_"))

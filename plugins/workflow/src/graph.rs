@@ -5,6 +5,8 @@ use tenon_sdk::{Error, Result, arguments, bail};
 const MAX_NODES: usize = 64;
 
 #[arguments]
+// A misnamed `needs` would quietly drop an edge.
+#[serde(deny_unknown_fields)]
 pub struct Node {
     pub id: String,
     pub prompt: String,

@@ -25,7 +25,9 @@ enum State {
 #[tool(kind = "think", title = "Run a graph of sub-agents", effects = ["agents", "catalog"])]
 pub fn orchestrate(Args { nodes }: Args) -> Result<String> {
     let (edges, known) = (graph::edges(&nodes)?, catalog::contents()?.agents);
-    if let Some(name) = nodes.iter().filter_map(agent).find(|name| known.iter().all(|agent| agent.name != *name)) {
+    if let Some(name) =
+        nodes.iter().filter_map(agent).find(|name| known.iter().all(|agent| !agent.name.eq_ignore_ascii_case(name)))
+    {
         let known: Vec<_> = known.into_iter().map(|agent| agent.name).collect();
         bail!("There is no agent named \"{name}\". The agents are: {}.", known.join(", "));
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Call;
+use super::clearance::Screening;
 use crate::event::Card;
-use crate::gate::{Effect, McpTool};
+use crate::gate::{Effect, EffectKind, McpTool};
 use crate::message::Content;
 use crate::record::Record;
-use crate::turn::Expansion;
-use crate::{EffectError, text};
+use crate::turn::{Expansion, run_with_hooks};
+use crate::{EffectError, lock, text};
 
 const MAX_CALLERS: usize = 8;
 
@@ -40,7 +41,9 @@ impl Call {
     }
 
     pub async fn call_tool(&self, name: &str, arguments: &str) -> Result<Vec<Content>, EffectError> {
-        self.clear(&[Effect::Tool(name)], |_| {}).await?;
+        // A server's tool is granted as SERVER/TOOL, which the gate checks as the call goes out.
+        let is_a_servers = self.turn.scope.registry.tool(name).is_ok_and(|tool| tool.effects == [EffectKind::Mcp]);
+        self.clear(&[if is_a_servers { Effect::Catalog } else { Effect::Tool(name) }], |_| {}).await?;
         let parsed =
             serde_json::from_str(arguments).map_err(|error| format!("The arguments are not a JSON object: {error}."));
         let (tool, arguments) = self.turn.admit(name, parsed).map_err(EffectError::Invalid)?;
@@ -49,10 +52,13 @@ impl Call {
         let nested = Self::new(self.turn.clone(), tool.plugin.clone(), tool.effects.clone(), Card { input, ..card });
         let nested =
             Arc::new(Self { is_within_a_hook: self.is_within_a_hook, callers: self.nested_callers()?, ..nested });
-        let work = nested.to_its_end(tool.plugin.run_tool(name, &arguments, nested.clone()));
-        let mut content = self.off_the_clock(work).await.map_err(EffectError::Failed)?;
-        self.turn.scope.secrets.blank_all(&mut content);
-        Ok(content)
+        let work = nested.to_its_end(async {
+            let outcome = run_with_hooks(&self.turn, tool, &arguments, &nested).await;
+            let (result, notes) = outcome.ok_or("The turn was cancelled.")?;
+            lock(&self.trail).notes.extend(notes);
+            if result.is_error { Err(Content::join(&result.content)) } else { Ok(result.content) }
+        });
+        self.off_the_clock(work).await.map_err(EffectError::Failed)
     }
 
     pub async fn load_skill(&self, name: &str, arguments: &str) -> Result<String, EffectError> {
@@ -68,9 +74,14 @@ impl Call {
 
     /// Clears a call that a plugin standing for an MCP server is about to make.
     pub async fn clear_mcp(&self, tool: McpTool<'_>) -> Result<(), EffectError> {
-        let arguments = self.card().input.to_string();
-        self.clear(&[Effect::Mcp(tool)], |card| card.title += &format!(" with {}", text::one_line(&arguments, 400)))
-            .await?;
+        let (arguments, mut screening) = (self.card().input.to_string(), Screening::default());
+        if self.screen(Effect::Mcp(tool), Some(&arguments), &mut screening).await?.is_some() {
+            return Err(EffectError::Denied(
+                "A hook tried to replace an MCP call's arguments, which it cannot.".into(),
+            ));
+        }
+        let show = |card: &mut Card| card.title += &format!(" with {}", text::one_line(&arguments, 400));
+        self.clear_screened(&[Effect::Mcp(tool)], screening, show).await?;
         if tool.read_only { Ok(()) } else { self.checkpoint().await }
     }
 

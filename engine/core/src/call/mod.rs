@@ -25,8 +25,10 @@ pub use self::state::StateScope;
 use self::stopwatch::Stopwatch;
 use crate::event::{Card, Location, Status};
 use crate::gate::{Ceiling, Effect, EffectKind};
+use crate::message::ToolResult;
 use crate::plugin::Export;
 use crate::process::ProcessId;
+use crate::record::Record;
 use crate::session::Shared;
 use crate::turn::{Checkpoint, Child, Turn};
 use crate::workspace::ResolvedPath;
@@ -98,6 +100,10 @@ impl Call {
         Self { is_within_a_hook: true, ..self }
     }
 
+    pub(crate) fn is_within_a_hook(&self) -> bool {
+        self.is_within_a_hook
+    }
+
     pub(crate) fn called_by(self, callers: Vec<Arc<dyn Plugin>>) -> Self {
         Self { callers: [self.callers, callers].concat(), ..self }
     }
@@ -121,6 +127,9 @@ impl Call {
             fn drop(&mut self) {
                 let card = Card { status: self.1, ..self.0.end() };
                 if lock(&self.0.trail).is_shown || !card.diffs.is_empty() {
+                    let result = ToolResult { content: vec![], is_error: card.status != Status::Completed };
+                    // It is journalled for replays alone, and the turn's next record will meet any failure here.
+                    let _ = self.0.session().record(Record::Result { card: card.clone(), result });
                     self.0.session().emit(Event::Tool { card, output: vec![] });
                 }
             }

@@ -1,8 +1,11 @@
 //! Folds a session's records into what the model is sent. Any sequence of records yields a valid request.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod briefings;
+
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use self::briefings::Briefings;
 use crate::event::PlanEntry;
 use crate::message::{Body, Content, Message, Step, ToolResult};
 use crate::model::{Preamble, Request};
@@ -40,7 +43,9 @@ pub(crate) struct Context {
     /// Where the latest prompt stands in `messages`.
     prompt_position: Option<usize>,
     signed_from: usize,
-    briefings: BTreeMap<String, String>,
+    pub briefings: Briefings,
+    /// Where the steps stand whose results hold something to keep, such as a skill.
+    unprunable: BTreeSet<usize>,
     state: HashMap<(String, String), String>,
 }
 
@@ -63,11 +68,14 @@ impl Context {
             Record::Aside { .. } | Record::Child { .. } | Record::Changes(_) | Record::ChangesUnknown => {}
             Record::Undo | Record::Redo => self.is_rewound = true,
             Record::Note(text) => self.push(note(&text)),
-            Record::Briefing { topic, text } => {
+            Record::Briefing { topic, text, dispensable } => {
                 self.push(note(&text));
-                self.briefings.insert(topic, text);
+                self.briefings.set(topic, text, dispensable);
             }
-            Record::Keep { topic, text } => drop(self.briefings.insert(topic, text)),
+            Record::Keep { topic, text } => {
+                self.unprunable.extend(self.messages.iter().rposition(|message| matches!(**message, Message::Step(_))));
+                self.briefings.set(topic, text, true);
+            }
             Record::Reply { reply, usage, .. } => {
                 if !reply.is_empty() {
                     // Every call starts out as interrupted, so a crash leaves nothing to repair.
@@ -86,7 +94,7 @@ impl Context {
             Record::ToolsLoaded(names) => self.loaded_tools.extend(names),
             Record::ImagesVoid => self.drop_images(),
             Record::Pruned => self.prune(),
-            Record::Compaction { summary, .. } => self.compact(&summary),
+            Record::Compaction { summary, left_out, .. } => self.compact(&summary, &left_out),
             Record::State { plugin, key, value: Some(value) } => drop(self.state.insert((plugin, key), value)),
             Record::State { plugin, key, value: None } => drop(self.state.remove(&(plugin, key))),
         }
@@ -140,26 +148,26 @@ impl Context {
         self.exchanges > 1
     }
 
+    /// The steps whose output may be pruned, each with its place in `messages`.
+    fn old_steps(&self) -> impl Iterator<Item = (usize, &Step)> {
+        let steps = self.messages.iter().enumerate().rev().filter_map(|(place, message)| match &**message {
+            Message::Step(step) => Some((place, step)),
+            Message::User(_) => None,
+        });
+        steps.skip(UNPRUNED_STEPS).filter(|(place, _)| !self.unprunable.contains(place))
+    }
+
     /// The tokens that [`Record::Pruned`] would free.
     pub fn prunable(&self) -> u64 {
-        let steps = self
-            .messages
-            .iter()
-            .rev()
-            .filter_map(|message| if let Message::Step(step) = &**message { Some(step) } else { None });
-        let sizes = steps.skip(UNPRUNED_STEPS).flat_map(|step| &step.results).map(|result| size(&result.content));
+        let sizes = self.old_steps().flat_map(|(_, step)| &step.results).map(|result| size(&result.content));
         sizes.filter(|&size| size > SHORT_RESULT_TOKENS).sum()
     }
 
     fn prune(&mut self) {
         (self.tokens, self.signed_from) = (self.tokens.saturating_sub(self.prunable()), self.messages.len());
-        let steps = self
-            .messages
-            .iter_mut()
-            .rev()
-            .filter_map(|message| if let Message::Step(step) = Arc::make_mut(message) { Some(step) } else { None });
-        for result in steps.skip(UNPRUNED_STEPS).flat_map(|step| &mut step.results) {
-            if size(&result.content) > SHORT_RESULT_TOKENS {
+        for place in self.old_steps().map(|(place, _)| place).collect::<Vec<_>>() {
+            let Message::Step(step) = Arc::make_mut(&mut self.messages[place]) else { continue };
+            for result in step.results.iter_mut().filter(|result| size(&result.content) > SHORT_RESULT_TOKENS) {
                 result.content = vec![Content::Text("[This output was dropped to make room.]".into())];
             }
         }
@@ -185,16 +193,30 @@ impl Context {
     }
 
     /// What the work depends on is given again word for word, whatever the summary has made of it.
-    fn compact(&mut self, summary: &str) {
+    fn compact(&mut self, summary: &str, left_out: &[String]) {
+        left_out.iter().for_each(|topic| self.briefings.remove(topic));
+        let left_out = (!left_out.is_empty())
+            .then(|| format!("Left out for lack of room, to be loaded again if need be: {}.", left_out.join("; ")));
         let plan = self.plan.iter().map(|entry| format!("\n{entry}")).collect::<String>();
         let plan = (!plan.is_empty()).then(|| format!("Your plan stands at:{plan}"));
         let summary = format!("This summary stands for the conversation so far.\n{summary}");
-        let last = "The user's latest message follows. The summary says how much of it is done.".to_owned();
-        let notes: Vec<_> = self.briefings.values().cloned().chain([summary]).chain(plan).chain([last]).collect();
+        let is_answered =
+            matches!(self.messages.last().map(|last| &**last), Some(Message::Step(step)) if step.results.is_empty());
+        let last = match is_answered {
+            true => format!(
+                "You have already answered the user's last message, which was:\n{}",
+                Content::join(&self.latest_prompts[0])
+            ),
+            false => "The user's latest message follows. The summary says how much of it is done.".into(),
+        };
+        let notes: Vec<_> = self.briefings.texts().chain(left_out).chain([summary]).chain(plan).chain([last]).collect();
         (self.messages, self.signed_from, self.prompt_position, self.exchanges) = (vec![], 0, None, 1);
+        self.unprunable.clear();
         self.tokens = preamble_size(&self.preamble);
         self.push(note(&notes.join("\n\n")));
-        self.push(Message::User(self.latest_prompts[0].clone()));
+        if !is_answered {
+            self.push(Message::User(self.latest_prompts[0].clone()));
+        }
     }
 
     pub fn request(&self, session: &SessionId, effort: Option<String>) -> Request {
@@ -214,10 +236,6 @@ impl Context {
             .rev()
             .find_map(|message| if let Message::Step(step) = &**message { Some(step.reply.text()) } else { None })
             .unwrap_or_default()
-    }
-
-    pub fn briefing(&self, topic: &str) -> Option<&str> {
-        self.briefings.get(topic).map(String::as_str)
     }
 
     pub fn state(&self, plugin: &str, key: &str) -> Option<String> {
@@ -280,7 +298,7 @@ mod tests {
         prop_oneof![
             prop::collection::vec(0..6u8, 0..4).prop_map(reply),
             (0..6u8).prop_map(result),
-            Just(Record::Briefing { topic: "topic".into(), text: "text".into() }),
+            Just(Record::Briefing { topic: "topic".into(), text: "text".into(), dispensable: true }),
             Just(Record::User {
                 id: MessageId::random(),
                 content: vec![Content::Text("go".into())],
@@ -289,7 +307,7 @@ mod tests {
             }),
             Just(Record::Rewrite(vec![])),
             Just(Record::Pruned),
-            Just(Record::Compaction { id: MessageId::random(), summary: "ok".into() }),
+            Just(Record::Compaction { id: MessageId::random(), summary: "ok".into(), left_out: vec![] }),
         ]
     }
 

@@ -15,6 +15,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 pub use self::index::{Page, Summary};
 use crate::message::Content;
 use crate::record::Record;
+use crate::undo::FileChange;
 use crate::{Error, Home, SessionId, lock, text};
 
 const FORMAT: i64 = 1;
@@ -65,6 +66,10 @@ pub(crate) struct History {
     pub records: Vec<Record>,
     /// How many records did not decode. They stay in the store.
     pub damaged: usize,
+}
+
+pub(crate) fn damage_warning(damaged: usize) -> String {
+    format!("{damaged} steps of this session are damaged and left out; the rest is whole.")
 }
 
 impl Journal {
@@ -129,11 +134,24 @@ impl Writer {
         Ok(found.and_then(|record| serde_json::from_str(&record).ok()))
     }
 
+    /// All that the session has done to files, undone or not.
+    pub fn changes(&self) -> Result<Vec<FileChange>, Error> {
+        let select = r#"SELECT record FROM records WHERE session = ? AND record GLOB '{"changes":*' ORDER BY position"#;
+        let found: Vec<String> = self
+            .journal
+            .with(|database| database.prepare(select)?.query_map([self.key], |row| row.get(0))?.collect())?;
+        let changes = |record: &String| match serde_json::from_str(record) {
+            Ok(Record::Changes(changes)) => changes,
+            _ => vec![],
+        };
+        Ok(found.iter().flat_map(changes).collect())
+    }
+
     /// The records that this writer has neither written nor been given yet.
-    pub fn catch_up(&mut self) -> Result<Vec<Record>, Error> {
+    pub fn catch_up(&mut self) -> Result<History, Error> {
         let (history, next_position) = self.records_from(self.next_position)?;
         self.next_position = next_position;
-        Ok(history.records)
+        Ok(history)
     }
 
     fn records_from(&self, mut position: i64) -> Result<(History, i64), Error> {
@@ -159,15 +177,18 @@ impl Writer {
     }
 
     pub fn lease(&mut self) -> Result<(), Error> {
-        let lease =
-            Lease::take(self.journal.folder.join(format!("{}.lock", self.key))).map_err(|error| match error {
-                TryLockError::WouldBlock => Error::SessionInUse(self.id.clone()),
-                TryLockError::Error(error) => failure(&self.journal.folder, error),
-            })?;
+        let lease = Lease::take(self.lease_path()).map_err(|error| match error {
+            TryLockError::WouldBlock => Error::SessionInUse(self.id.clone()),
+            TryLockError::Error(error) => failure(&self.journal.folder, error),
+        })?;
         // Another process may have deleted the session.
         self.journal.summary(&self.id)?;
         self.lease = Some(lease);
         Ok(())
+    }
+
+    fn lease_path(&self) -> PathBuf {
+        self.journal.folder.join(format!("{}.lock", self.key))
     }
 
     pub fn release(&mut self) {
@@ -240,6 +261,10 @@ impl Lease {
         let file = File::create(&path).map_err(TryLockError::Error)?;
         file.try_lock()?;
         Ok(Self { path, _locked: file })
+    }
+
+    fn is_taken(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 

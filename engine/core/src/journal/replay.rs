@@ -2,17 +2,18 @@
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{History, Writer};
+use super::{History, Lease, Writer, damage_warning};
 use crate::event::{Card, Severity, Status};
-use crate::message::Body;
+use crate::message::{Body, ToolCall, ToolResult};
 use crate::record::Record;
 use crate::undo::Timeline;
-use crate::{CallId, Error, Event, SessionId};
+use crate::{CallId, Error, Event, SessionId, text};
 
 /// The cards of one reply. They are journalled as they end, and were shown in the order in which they were opened.
 #[derive(Default)]
 struct Cards {
-    order: Vec<CallId>,
+    calls: Vec<ToolCall>,
+    unanswered: Vec<ToolCall>,
     shown: Vec<(CallId, Vec<Event>)>,
 }
 
@@ -26,14 +27,38 @@ impl Cards {
     }
 
     fn drain(&mut self) -> impl Iterator<Item = Event> {
-        self.shown.sort_by_key(|(id, _)| self.order.iter().position(|call| call == id));
+        let calls = std::mem::take(&mut self.calls);
+        self.shown.sort_by_key(|(id, _)| calls.iter().position(|call| call.id == *id).unwrap_or(usize::MAX));
         self.shown.drain(..).flat_map(|(_, events)| events)
+    }
+
+    fn close(&mut self, card: Card, result: ToolResult) {
+        // The calls after a cancelled one were never started.
+        self.unanswered.retain(|call| call.id != card.id && card.status != Status::Cancelled);
+        let shown = self.events_of(&card.id);
+        if !shown.is_empty() {
+            let opened = Card { status: Status::InProgress, ..card.clone() };
+            shown.insert(0, Event::Tool { card: opened, output: vec![] });
+        }
+        shown.push(Event::Tool { card, output: result.content });
+    }
+
+    /// Gives a card to the call that was under way when the process died.
+    fn close_cut_off(&mut self) {
+        let Some(call) = self.unanswered.drain(..).next() else { return };
+        let input = call.parsed_arguments().unwrap_or_default().into();
+        let card = Card::unprompted(&call.name, text::one_line(&format!("{} {}", call.name, call.arguments), 200));
+        self.close(Card { id: call.id, status: Status::Cancelled, input, ..card }, ToolResult::interrupted());
     }
 }
 
 impl Writer {
     /// The conversation with its sub-agents, followed by a notice if any of it is damaged.
     pub fn replay(&self) -> Result<Vec<Event>, Error> {
+        self.replay_while(Lease::is_taken(&self.lease_path()))
+    }
+
+    fn replay_while(&self, is_running: bool) -> Result<Vec<Event>, Error> {
         let History { records, damaged } = self.history()?;
         let (mut events, mut cards) = (vec![], Cards::default());
         for record in Timeline::of(records).records {
@@ -41,17 +66,19 @@ impl Writer {
                 record,
                 Record::User { .. } | Record::Aside { .. } | Record::Compaction { .. } | Record::Reply { .. }
             ) {
+                cards.close_cut_off();
                 events.extend(cards.drain());
             }
             match record {
                 Record::User { id, content, .. } => events.push(Event::UserMessage { id, content }),
                 Record::Aside { id, text } => events.push(Event::Text { id, text }),
                 Record::Plan(entries) => events.push(Event::Plan { entries }),
-                Record::Compaction { id, summary } => {
+                Record::Compaction { id, summary, .. } => {
                     events.push(Event::Compaction { id, status: Status::Completed, text: summary })
                 }
                 Record::Reply { id, reply, .. } => {
-                    cards.order = reply.calls().map(|call| call.id.clone()).collect();
+                    cards.calls = reply.calls().cloned().collect();
+                    cards.unanswered = cards.calls.clone();
                     events.extend(reply.blocks.into_iter().filter_map(|block| match block.body {
                         Body::Text(text) if !text.is_empty() => Some(Event::Text { id: id.clone(), text }),
                         Body::Reasoning(text) if !text.is_empty() => Some(Event::Thought { id: id.clone(), text }),
@@ -62,24 +89,19 @@ impl Writer {
                     let Some(child) = self.child(&session)? else { continue };
                     let shown = cards.events_of(&call);
                     shown.push(Event::ChildStarted { session: session.clone(), call, title, task });
-                    let own = child.replay()?.into_iter();
+                    let own = child.replay_while(is_running)?.into_iter();
                     shown.extend(own.map(|event| Event::Child { session: session.clone(), event: Box::new(event) }));
                 }
-                Record::Result { card, result } => {
-                    let shown = cards.events_of(&card.id);
-                    if !shown.is_empty() {
-                        let opened = Card { status: Status::InProgress, ..card.clone() };
-                        shown.insert(0, Event::Tool { card: opened, output: vec![] });
-                    }
-                    shown.push(Event::Tool { card, output: result.content });
-                }
+                Record::Result { card, result } => cards.close(card, result),
                 _ => {}
             }
         }
+        if !is_running {
+            cards.close_cut_off();
+        }
         events.extend(cards.drain());
         if damaged > 0 {
-            let text = format!("{damaged} steps of this session are damaged and left out; the rest is whole.");
-            events.push(Event::Notice { severity: Severity::Warning, text });
+            events.push(Event::Notice { severity: Severity::Warning, text: damage_warning(damaged) });
         }
         Ok(events)
     }

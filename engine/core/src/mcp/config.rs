@@ -13,7 +13,7 @@ use crate::{Config, text};
 
 const SHARED_FILE: &str = ".mcp.json";
 /// Other programs read `.mcp.json` too, so keys besides these are theirs.
-const SHARED_KEYS: [&str; 6] = ["type", "command", "args", "env", "url", "headers"];
+const SHARED_KEYS: [&str; 8] = ["type", "command", "args", "env", "cwd", "url", "headers", "enabled"];
 
 /// A `[mcp.NAME]` table, an entry of `.mcp.json`, or a server that an editor has sent.
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -24,6 +24,8 @@ pub struct ServerConfig {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// Relative to the workspace.
+    pub cwd: Option<String>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub oauth: OAuth,
@@ -83,7 +85,11 @@ impl ServerConfig {
     }
 
     fn expanded(mut self) -> Result<Self, String> {
-        let single = [&mut self.command, &mut self.url, &mut self.oauth.client_id, &mut self.oauth.client_secret];
+        if self.enabled == Some(false) {
+            return Ok(self);
+        }
+        let single =
+            [&mut self.command, &mut self.cwd, &mut self.url, &mut self.oauth.client_id, &mut self.oauth.client_secret];
         let listed = self.args.iter_mut().chain(self.env.values_mut()).chain(self.headers.values_mut());
         for value in single.into_iter().flatten().chain(listed) {
             *value = expand(value, |name| env::var(name).ok())?;
@@ -120,8 +126,11 @@ pub struct Definition {
     pub config: Result<ServerConfig, String>,
 }
 
+/// The servers that a client has sent, or what is wrong with each.
+pub type Given = BTreeMap<String, Result<ServerConfig, String>>;
+
 /// The enabled servers. `config` is the project's, and what the client has `given` is taken literally.
-pub fn definitions(project: &Project, config: &Config, given: &BTreeMap<String, ServerConfig>) -> Vec<Definition> {
+pub fn definitions(project: &Project, config: &Config, given: &Given) -> Vec<Definition> {
     let own = project.trusted_files(".tenon/config.toml").next().filter(|_| !config.mcp.is_empty());
     let own: Config = own.and_then(|(_, bytes)| toml::from_str(&text::decode(bytes)).ok()).unwrap_or_default();
     let tables = |config: &Config, source| -> Vec<_> {
@@ -131,14 +140,15 @@ pub fn definitions(project: &Project, config: &Config, given: &BTreeMap<String, 
     let by_name: BTreeMap<_, _> = (tables(config, Source::Home).into_iter())
         .chain(shared.map(|(name, server)| (name, (Source::SharedFile, server.and_then(ServerConfig::expanded)))))
         .chain(tables(&own, Source::Project))
-        .chain(given.iter().map(|(name, server)| (name.clone(), (Source::Client, Ok(server.clone())))))
+        .chain(given.iter().map(|(name, server)| (name.clone(), (Source::Client, server.clone()))))
         .collect();
-    let is_off = |name: &String, source| match source {
-        Source::SharedFile | Source::Client => false,
-        Source::Home | Source::Project => config.mcp.get(name).is_some_and(|server| server.enabled == Some(false)),
-    };
-    let enabled = by_name.into_iter().filter(|(name, (source, _))| !is_off(name, *source));
-    enabled.map(|(name, (source, config))| Definition { name, source, config }).collect()
+    let is_off = |server: Option<&ServerConfig>| server.is_some_and(|server| server.enabled == Some(false));
+    let all = by_name.into_iter().map(|(name, (source, config))| Definition { name, source, config });
+    // The user can turn off one that a shared file brings.
+    all.filter(|it| {
+        it.source == Source::Client || !is_off(config.mcp.get(&it.name)) && !is_off(it.config.as_ref().ok())
+    })
+    .collect()
 }
 
 /// A file that cannot be read stands as one failed server, under its own name.
@@ -168,11 +178,15 @@ fn shared_server(entry: &Value) -> Result<ServerConfig, String> {
         let known = keys.iter().filter(|key| !entry[**key].is_null()).map(|key| (*key, entry[*key].clone()));
         ServerConfig::deserialize(known.collect::<Value>())
     };
+    if entry["disabled"] == true {
+        return Ok(ServerConfig { enabled: Some(false), ..ServerConfig::default() });
+    }
     // Serde's own message would quote the value.
     read(&SHARED_KEYS).map_err(|_| {
         let key = SHARED_KEYS.into_iter().find(|key| read(&[key]).is_err()).unwrap_or_default();
         let wanted = match key {
             "type" => "stdio, http or sse",
+            "enabled" => "true or false",
             "args" => "a list of strings",
             "env" | "headers" => "an object whose values are strings",
             _ => "a string",

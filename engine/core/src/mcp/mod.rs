@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
-pub use self::config::{Address, Definition, OAuth, ServerConfig, Source, TransportKind, definitions};
+pub use self::config::{Address, Definition, Given, OAuth, ServerConfig, Source, TransportKind, definitions};
 pub use self::form::{fill_in, with_defaults};
 use crate::model::Secrets;
 use crate::plugin::Loaded;
@@ -80,7 +80,7 @@ impl fmt::Display for Health {
 #[derive(Default)]
 pub(crate) struct Servers {
     /// Those that the client has sent.
-    pub given: Mutex<BTreeMap<String, ServerConfig>>,
+    pub given: Mutex<Given>,
     pub changed: Arc<Notify>,
     running: Mutex<BTreeMap<String, Started>>,
 }

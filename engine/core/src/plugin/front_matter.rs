@@ -7,6 +7,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 pub(crate) struct Document {
     /// A list is its items with commas between. Keys are lower case, with `_` for `-`.
     pub fields: HashMap<String, String>,
+    /// The front matter as it was typed.
+    pub head: String,
     pub body: String,
 }
 
@@ -16,7 +18,7 @@ impl Document {
         let source = with_line_feeds.as_deref().unwrap_or(source);
         let mut lines = source.trim_start().split_inclusive('\n');
         if lines.next().is_none_or(|line| line.trim() != "---") {
-            return Ok(Self { fields: HashMap::new(), body: source.trim().into() });
+            return Ok(Self { fields: HashMap::new(), head: String::new(), body: source.trim().into() });
         }
         let is_end = |line: &str| matches!(line.trim_end(), "---" | "...");
         if !lines.clone().any(is_end) {
@@ -24,20 +26,35 @@ impl Document {
         }
         let head = lines.by_ref().take_while(|line| !is_end(line)).collect::<String>().replace('\u{a0}', " ");
         let fields = as_yaml(&head).unwrap_or_else(|| as_typed(&head)).into_iter();
-        let fields = fields.map(|(key, value)| (key.to_lowercase().replace('-', "_"), value.trim().to_owned()));
-        Ok(Self { fields: fields.collect(), body: lines.collect::<String>().trim().into() })
+        let fields = fields.map(|(key, value)| (plain_key(&key), value.trim().to_owned()));
+        Ok(Self { fields: fields.collect(), head, body: lines.collect::<String>().trim().into() })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.fields.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
+
+    /// A value that is no prose, so that a `#` in it starts a comment. It may be empty.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        Some(self.fields.get(key)?.split('#').next()?.trim_end())
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.setting(key).is_some_and(|value| ["true", "yes", "on", "1"].contains(&&*value.to_lowercase()))
+    }
+}
+
+pub(super) fn plain_key(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
 }
 
 fn as_yaml(head: &str) -> Option<Vec<(String, String)>> {
     // Anchors can multiply a few lines into gigabytes.
     let documents = (head.matches('&').count() < 4).then(|| YamlLoader::load_from_str(head).ok())??;
     let fields = documents.into_iter().next()?.into_hash()?.into_iter();
-    Some(fields.filter_map(|(key, value)| Some((key.into_string()?, flatten(value)))).collect())
+    let fields = fields.filter_map(|(key, value)| Some((key.into_string()?, flatten(value))));
+    // With no space after its colon, a key runs on to the next colon.
+    fields.map(|field| Some(field).filter(|(key, _)| !key.contains(':'))).collect()
 }
 
 fn flatten(value: Yaml) -> String {

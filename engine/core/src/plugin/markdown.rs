@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::front_matter::Document;
-use super::{Descriptor, Export, Loaded, ModeSpec, Plugin, SkillSpec};
+use super::{Descriptor, Export, Loaded, ModeSpec, Plugin, SkillSpec, role};
 use crate::call::Call;
 use crate::gate::{Grant, Places};
 use crate::message::Content;
@@ -219,7 +219,7 @@ impl Page {
                 name: name.clone(),
                 title,
                 description: description.clone(),
-                ..role(&document)?
+                ..role::read(&document)?
             }))
         };
         match kind {
@@ -229,7 +229,7 @@ impl Page {
                 name: name.clone(),
                 description: description.clone(),
                 hint: document.get("argument_hint").map(str::to_owned),
-                user_only: document.get("disable_model_invocation") == Some("true"),
+                user_only: document.is_on("disable_model_invocation"),
                 effects: vec![],
             })),
         }
@@ -237,48 +237,6 @@ impl Page {
             (path.display().to_string(), if kind == Kind::Skill { document.body } else { String::new() });
         Ok(Arc::new(Self { kind, offers: name, path, descriptor, grant: Grant::default(), body }))
     }
-}
-
-/// A misspelt limit must not pass for no limit.
-fn role(document: &Document) -> Result<ModeSpec, String> {
-    const LIMITS: [&str; 3] = ["ceiling", "max_steps", "tools"];
-    /// Other agents' words for them.
-    const FOREIGN: [(&str, &str); 6] = [
-        ("allowed_tools", "tools"),
-        ("disallowedtools", "tools"),
-        ("maxturns", "max_steps"),
-        ("permissionmode", "ceiling"),
-        ("read_only", "ceiling"),
-        ("readonly", "ceiling"),
-    ];
-    for key in document.fields.keys().filter(|key| !LIMITS.contains(&key.as_str())) {
-        let foreign = FOREIGN.iter().find(|(word, _)| word == key).map(|(_, own)| *own);
-        if let Some(meant) = foreign.or_else(|| text::nearest(key, LIMITS)) {
-            return Err(format!("it has the key `{key}`; did you mean `{meant}`?"));
-        }
-    }
-    let keys_in_body = document.body.lines().filter_map(|line| Some(line.split_once(':')?.0.trim()));
-    if let Some(key) = keys_in_body.filter(|_| document.fields.is_empty()).find(|key| LIMITS.contains(key)) {
-        return Err(format!("`{key}` is not in front matter, which starts the file with a line of ---"));
-    }
-    let ceiling = document.get("ceiling").unwrap_or("full").to_lowercase().replace(' ', "-");
-    let names = |list: &String| {
-        list.split([',', ' ', '[', ']', '"', '\'']).filter(|name| !name.is_empty()).map(str::to_owned).collect()
-    };
-    Ok(ModeSpec {
-        instructions: document.body.clone(),
-        ceiling: serde_json::from_value(json!(ceiling))
-            .map_err(|_| format!("its ceiling is \"{ceiling}\": write none, read-only or full"))?,
-        tools: document.fields.get("tools").map(names),
-        model: document.get("model").filter(|model| *model != "inherit").map(str::parse).transpose()?,
-        effort: document.get("effort").map(str::to_owned),
-        max_steps: document
-            .get("max_steps")
-            .map(str::parse)
-            .transpose()
-            .map_err(|_| "max_steps is not a number above zero")?,
-        ..ModeSpec::default()
-    })
 }
 
 #[async_trait]

@@ -4,6 +4,7 @@ mod descriptor;
 pub(crate) mod front_matter;
 mod markdown;
 mod registry;
+mod role;
 mod tool;
 
 use std::path::PathBuf;
@@ -70,6 +71,9 @@ pub trait Plugins: Send + Sync {
 
     /// The files and folders whose change could change what is loaded.
     fn sources(&self) -> Vec<PathBuf>;
+
+    /// What a user would agree to by trusting a project that brings this package.
+    fn describe(&self, package: &[u8]) -> String;
 
     /// What is loaded, with its grants, errors and recent log, in Markdown.
     fn report(&self, project: &Project) -> String;

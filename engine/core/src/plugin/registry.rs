@@ -128,8 +128,10 @@ impl Registry {
         let mut tools: Vec<_> = self.tools.values().map(|tool| &*tool.spec).filter(|tool| usable(&tool.name)).collect();
         let size =
             |tool: &&ToolSpec| text::tokens(tool.name.len() + tool.description.len() + tool.schema.to_string().len());
-        let is_crowded = tools.iter().any(|tool| tool.offered == Offered::OnDemand)
-            && tools.iter().map(size).sum::<u64>() > window() / 10;
+        // Without the tool that finds them, those that were held back would be out of reach.
+        let has = |offered| tools.iter().any(|tool| tool.offered == offered);
+        let is_crowded =
+            has(Offered::OnDemand) && has(Offered::WhenCrowded) && tools.iter().map(size).sum::<u64>() > window() / 10;
         tools.retain(|tool| match tool.offered {
             Offered::Always => true,
             Offered::OnDemand => !is_crowded || loaded.contains(&tool.name),

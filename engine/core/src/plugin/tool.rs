@@ -59,7 +59,7 @@ impl ToolSpec {
         (&self.name, &self.description, &self.schema) == (&definition.name, &definition.description, &definition.schema)
     }
 
-    pub(crate) fn runs_alongside(&self) -> bool {
+    pub fn runs_alongside(&self) -> bool {
         self.concurrent.unwrap_or_else(|| !self.effects.iter().any(|effect| effect.needs_order()))
     }
 

@@ -98,6 +98,10 @@ impl Plan<'_> {
             workspace.roots().map(Path::to_owned).chain(configured(&settings.write)).chain([places.skills.clone()]);
         roots.for_each(|root| draft.set(&root, own));
         draft.set(&workspace.for_editor(workspace.cwd()), own);
+        // The agent runs tenon itself to build and test plugins.
+        if let Some(tenon) = std::env::current_exe().ok().filter(|tenon| draft.access(tenon) == Access::Hidden) {
+            draft.set(&tenon, Access::Read);
+        }
         draft.limit(&places.home, if places.home == workspace.cwd() { Access::Read } else { Access::Hidden });
     }
 

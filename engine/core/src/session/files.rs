@@ -1,8 +1,12 @@
 //! A file as the user has it: in the editor where it is there, and otherwise on disk.
 
+use std::path::Path;
+
 use super::Shared;
-use crate::EffectError;
 use crate::workspace::{ResolvedPath, Version, is_same_text, on_disk};
+use crate::{EffectError, Error};
+
+const RECENT_CHANGES: usize = 16;
 
 pub(crate) struct Current {
     /// `None` if there is no such file.
@@ -35,6 +39,9 @@ impl Shared {
             return Ok(Current::on_disk(disk));
         };
         let is_unsaved = !is_same_text(disk_text, &buffer);
+        if is_unsaved && !self.family.buffers.has_seen(path) && self.has_replaced(path, &buffer).unwrap_or(false) {
+            self.family.buffers.set_base(path, &buffer);
+        }
         match self.family.buffers.newer(path, disk_text, &buffer) {
             Version::Editor => Ok(Current {
                 bytes: Some(buffer.into()),
@@ -48,6 +55,20 @@ impl Shared {
                 self.workspace.show(path)
             ))),
         }
+    }
+
+    /// Whether `text` is what the file held before one of this session's latest changes to it, so that a buffer
+    /// with that text has only missed the change.
+    fn has_replaced(&self, path: &Path, text: &str) -> Result<bool, Error> {
+        let changes = self.engine.journal()?.writer(&self.root, self.workspace.cwd())?.changes()?;
+        let own = changes.into_iter().rev().filter(|change| Path::new(&change.path) == path);
+        for version in own.take(RECENT_CHANGES).filter_map(|change| change.before) {
+            let earlier = self.engine.undo_store()?.content(&version.digest)?;
+            if earlier.as_deref().and_then(as_text).is_some_and(|earlier| is_same_text(earlier, text)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Writes or deletes a file, and returns what it then holds, which an editor may have formatted.

@@ -7,7 +7,6 @@ mod servers;
 mod shared;
 mod trust;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +18,7 @@ pub(crate) use self::files::Current;
 pub(crate) use self::shared::Shared;
 use crate::event::{SlashCommand, Stop};
 use crate::journal::Writer;
-use crate::mcp::ServerConfig;
+use crate::mcp::Given;
 use crate::message::Content;
 use crate::options::{Choices, OptionId, Selector};
 use crate::workspace::Workspace;
@@ -134,7 +133,7 @@ impl Session {
     }
 
     /// Starts the MCP servers now and not at the first prompt: the configured ones, and those `given` by the client.
-    pub fn connect(&self, given: BTreeMap<String, ServerConfig>) -> Result<(), Error> {
+    pub fn connect(&self, given: Given) -> Result<(), Error> {
         *lock(&self.shared.family.servers.given) = given;
         let project = self.shared.project()?;
         self.shared.start_servers(&project, &Config::for_project(&self.shared.engine.home, &project)?);

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::Shared;
 use crate::event::{Severity, SlashCommand};
 use crate::gate::Ceiling;
-use crate::model::ModelInfo;
-use crate::options::{Choices, OptionId, Selector};
+use crate::model::{ModelId, ModelInfo};
+use crate::options::{Approval, Choices, OptionId, Selector};
 use crate::plugin::{ModeSpec, Registry, Shelf};
 use crate::project::Project;
 use crate::record::Record;
@@ -19,8 +19,30 @@ const FIRST_ANNOUNCEMENT: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub(super) struct Announced {
     commands: Option<Vec<SlashCommand>>,
-    modes: Option<Vec<String>>,
+    selection: Option<Selection>,
     has_had_a_turn: bool,
+}
+
+/// What the selectors follow from, which is quicker to compare than they are to build.
+#[derive(PartialEq)]
+struct Selection {
+    modes: Vec<String>,
+    mode: String,
+    model: Option<ModelId>,
+    effort: Option<String>,
+    approval: Approval,
+}
+
+impl Selection {
+    fn of(choices: &Choices, config: &Config, registry: &Registry) -> Self {
+        Self {
+            modes: registry.modes.iter().map(|mode| mode.name.clone()).collect(),
+            mode: choices.mode(config).into(),
+            model: choices.model(config).cloned(),
+            effort: choices.effort(None, config),
+            approval: choices.approval(config),
+        }
+    }
 }
 
 impl Shared {
@@ -51,11 +73,13 @@ impl Shared {
             (Err(error), None) => return Err(error.into()),
         };
         let registry = self.registry_less_skills(&project);
-        lock(&self.announced).modes = Some(mode_names(&registry));
+        lock(&self.announced).selection = Some(Selection::of(choices, &config, &registry));
         Ok(choices.selectors(&config, &registry, &model, models.choices(&config)))
     }
 
     pub fn set_option(&self, option: OptionId, value: &str) -> Result<Vec<Selector>, Error> {
+        // Another process may have made choices of its own, which must not be written over.
+        self.catch_up()?;
         let mut choices = self.choices();
         let registry = self.registry_less_skills(&self.project()?);
         choices.set(option, value, &self.selectors(&self.choices())?).map_err(|error| {
@@ -95,24 +119,24 @@ impl Shared {
     }
 
     /// Says whether this is the first turn since the session was opened, at which the commands are sent again.
-    pub fn announce_for_turn(&self, registry: &Registry) -> bool {
+    pub fn announce_for_turn(&self, registry: &Registry, config: &Config) -> bool {
         let mut announced = lock(&self.announced);
         let is_first = !std::mem::replace(&mut announced.has_had_a_turn, true);
         announced.commands.take_if(|_| is_first);
         drop(announced);
-        self.announce(registry);
+        self.announce(registry, config);
         is_first
     }
 
-    fn announce(&self, registry: &Registry) {
-        let (commands, modes) = (turn::slash_commands(registry), mode_names(registry));
+    fn announce(&self, registry: &Registry, config: &Config) {
+        let (commands, selection) = (turn::slash_commands(registry), Selection::of(&self.choices(), config, registry));
         let mut announced = lock(&self.announced);
         if announced.commands.as_ref() != Some(&commands) {
             self.emit(Event::Commands { commands: announced.commands.insert(commands).clone() });
         }
-        let modes_changed = announced.modes.as_ref().is_some_and(|known| *known != modes);
+        let has_changed = announced.selection.as_ref().is_some_and(|known| *known != selection);
         drop(announced);
-        if modes_changed && let Ok(selectors) = self.selectors(&self.choices()) {
+        if has_changed && let Ok(selectors) = self.selectors(&self.choices()) {
             self.emit(Event::Options { selectors });
         }
     }
@@ -133,15 +157,13 @@ impl Shared {
                     [Shelf::sources(&session.engine.home, &session.workspace), session.engine.plugins.sources()]
                         .concat();
                 // The watch comes first, so that no change falls between it and the look.
-                (session.engine.watcher.watch(sources), session.project().map(|project| session.registry(&project)))
+                let (watch, project) = (session.engine.watcher.watch(sources), session.project().ok());
+                let config = |project| Config::for_project(&session.engine.home, project).unwrap_or_default();
+                (watch, project.as_ref().map(|project| (session.registry(project), config(project))))
             };
-            let Ok((watch, registry)) = tokio::task::spawn_blocking(look).await else { return };
-            registry.iter().for_each(|registry| self.announce(registry));
+            let Ok((watch, found)) = tokio::task::spawn_blocking(look).await else { return };
+            found.iter().for_each(|(registry, config)| self.announce(registry, config));
             tokio::select! { () = watch.changed() => {}, () = self.family.servers.changed.notified() => {} }
         }
     }
-}
-
-fn mode_names(registry: &Registry) -> Vec<String> {
-    registry.modes.iter().map(|mode| mode.name.clone()).collect()
 }

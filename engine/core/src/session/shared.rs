@@ -11,7 +11,7 @@ use crate::client::{Consent, Permission};
 use crate::context::Context;
 use crate::event::Severity;
 use crate::gate::{Places, Rule};
-use crate::journal::Writer;
+use crate::journal::{self, History, Writer};
 use crate::mcp::Servers;
 use crate::model::Usage;
 use crate::options::Choices;
@@ -25,6 +25,8 @@ use crate::{Client, Engine, Error, Event, MessageId, SessionId, lock};
 
 pub(crate) struct Shared {
     pub id: SessionId,
+    /// The user's own session, which is another for a sub-agent.
+    pub root: SessionId,
     pub engine: Arc<Engine>,
     pub client: Arc<dyn Client>,
     pub workspace: Workspace,
@@ -64,6 +66,8 @@ struct Transcript {
     context: Context,
     /// Until more is wanted of it, the context has only the choices, so that opening a long session is quick.
     is_folded: bool,
+    /// How many records could not be folded.
+    damaged: usize,
 }
 
 impl Transcript {
@@ -74,7 +78,9 @@ impl Transcript {
     }
 
     fn catch_up(&mut self) -> Result<(), Error> {
-        self.writer.catch_up()?.into_iter().for_each(|record| self.context.apply(record));
+        let History { records, damaged } = self.writer.catch_up()?;
+        records.into_iter().for_each(|record| self.context.apply(record));
+        self.damaged += damaged;
         self.is_folded = true;
         self.rewind_if_due()
     }
@@ -111,7 +117,7 @@ impl Shared {
         workspace: Workspace,
         writer: Writer,
     ) -> Result<Self, Error> {
-        let mut transcript = Transcript { context: Context::default(), is_folded: false, writer };
+        let mut transcript = Transcript { context: Context::default(), is_folded: false, damaged: 0, writer };
         transcript.writer.last_choices()?.into_iter().for_each(|choices| transcript.context.apply(choices));
         Ok(Self {
             places: Arc::new(Places::new(&engine.home, &workspace)),
@@ -123,6 +129,7 @@ impl Shared {
             announced: Mutex::default(),
             trust_answers: Mutex::default(),
             transcript: Mutex::new(transcript),
+            root: id.clone(),
             id,
             client,
             engine,
@@ -134,6 +141,7 @@ impl Shared {
     pub fn child(&self, id: SessionId, client: Arc<dyn Client>) -> Result<Self, Error> {
         let writer = self.engine.journal()?.create(&id, self.workspace.cwd(), Some(&self.id))?;
         Ok(Self {
+            root: self.root.clone(),
             family: self.family.clone(),
             ..Self::new(self.engine.clone(), id, client, self.workspace.clone(), writer)?
         })
@@ -161,10 +169,30 @@ impl Shared {
 
     /// Tells the model `text`, unless that is already the last word on `topic`.
     pub fn brief(&self, topic: &str, text: String) -> Result<(), Error> {
+        self.brief_as(topic, text, false)
+    }
+
+    /// The same for what a compaction may leave out, since it is given again when it is next needed.
+    pub fn brief_in_passing(&self, topic: &str, text: String) -> Result<(), Error> {
+        self.brief_as(topic, text, true)
+    }
+
+    fn brief_as(&self, topic: &str, text: String, dispensable: bool) -> Result<(), Error> {
         self.record_if(|context| {
-            (context.briefing(topic) != Some(&text)).then(|| Record::Briefing { topic: topic.into(), text })
+            (context.briefings.get(topic) != Some(&text)).then(|| Record::Briefing {
+                topic: topic.into(),
+                text,
+                dispensable,
+            })
         })
         .map(drop)
+    }
+
+    pub fn warn_of_damage(&self) {
+        let damaged = lock(&self.transcript).damaged;
+        if damaged > 0 {
+            self.warn_once(&journal::damage_warning(damaged));
+        }
     }
 
     /// Says something to the user in the model's place.

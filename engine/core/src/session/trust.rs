@@ -38,7 +38,7 @@ impl Shared {
     }
 
     async fn ask_for_trust(&self, project: &Project) -> Consent {
-        let diffs = project.listing().map(|(name, content)| Diff {
+        let diffs = project.listing(&*self.engine.plugins).map(|(name, content)| Diff {
             path: self.workspace.for_editor(&project.root.join(name)).to_string_lossy().into(),
             old: None,
             new: Some(text::shorten(&content, MAX_SHOWN_BYTES).into()),

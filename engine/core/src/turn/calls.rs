@@ -69,17 +69,32 @@ async fn run_one(turn: &Arc<Turn>, request: &ToolCall, finish: Finish) -> Result
     Ok(has_failed)
 }
 
-/// Runs the tool and then the hooks on its result. `None` if the turn was cancelled meanwhile.
+/// The result as the model gets it. `None` if the turn was cancelled meanwhile.
 pub(super) async fn carry_out(
     turn: &Arc<Turn>,
     tool: &Offer<ToolSpec>,
     arguments: &str,
     call: &Arc<Call>,
 ) -> Option<ToolResult> {
+    let (ToolResult { mut content, is_error }, notes) = run_with_hooks(turn, tool, arguments, call).await?;
+    content.extend(notes.into_iter().map(Content::Text));
+    Some(ToolResult { content: bounded(content), is_error })
+}
+
+/// Runs the tool and then the hooks on its result. Also returns the hooks' notes for the model.
+pub(crate) async fn run_with_hooks(
+    turn: &Arc<Turn>,
+    tool: &Offer<ToolSpec>,
+    arguments: &str,
+    call: &Arc<Call>,
+) -> Option<(ToolResult, Vec<String>)> {
     let outcome = tool.plugin.run_tool(&tool.name, arguments, call.clone()).await;
     let ToolResult { mut content, mut is_error } =
         outcome.map_or_else(ToolResult::error, |content| ToolResult { content, is_error: false });
     turn.scope.secrets.blank_all(&mut content);
+    if call.is_within_a_hook() {
+        return Some((ToolResult { content, is_error }, vec![]));
+    }
     let event = || {
         let card = call.card();
         let changed: Vec<_> = card.diffs.iter().map(|diff| &diff.path).collect();
@@ -94,8 +109,7 @@ pub(super) async fn carry_out(
     } else if let Some((text, _)) = ruling.replacement {
         content = vec![Content::Text(text)];
     }
-    content.extend(call.take_notes().into_iter().chain(ruling.notes).map(Content::Text));
-    Some(ToolResult { content: bounded(content), is_error })
+    Some((ToolResult { content, is_error }, [call.take_notes(), ruling.notes].concat()))
 }
 
 /// Brings in the instruction files of the folders that a call has been at work in.
@@ -105,10 +119,15 @@ fn take_in_instructions(turn: &Turn, card: &Card) -> Result<(), Error> {
     let is_nested = |folder: &&std::path::Path| {
         *folder != workspace.cwd() && workspace.roots().any(|root| folder.starts_with(root))
     };
-    for folder in paths.iter().flat_map(|path| path.ancestors().skip(1)).filter(is_nested).collect::<BTreeSet<_>>() {
+    for folder in paths
+        .iter()
+        .flat_map(|path| path.ancestors().skip((!path.is_dir()).into()))
+        .filter(is_nested)
+        .collect::<BTreeSet<_>>()
+    {
         if let Some(mut text) = preamble::instructions(session, folder) {
             turn.scope.secrets.blank(&mut text);
-            session.brief(&format!("instructions in {}", folder.display()), text)?;
+            session.brief_in_passing(&format!("instructions in {}", folder.display()), text)?;
         }
     }
     Ok(())

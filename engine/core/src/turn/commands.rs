@@ -48,16 +48,27 @@ pub(crate) fn slash_commands(registry: &Registry) -> Vec<SlashCommand> {
     .collect()
 }
 
+/// The name and the arguments, if the prompt looks like a command.
+fn parse(prompt: &[Content]) -> Option<(&str, &str)> {
+    let line = prompt.first()?.text()?.trim().strip_prefix('/')?;
+    Some(line.split_once(char::is_whitespace).map_or((line, ""), |(name, arguments)| (name, arguments.trim())))
+}
+
+fn is_own(name: &str) -> bool {
+    OWN.iter().any(|(own, ..)| *own == name)
+}
+
+/// Of the session's own commands, only `/mcp` has a reason to wait for a server.
+pub(super) fn needs_servers(prompt: &[Content]) -> bool {
+    parse(prompt).is_none_or(|(name, _)| name == "mcp" || !is_own(name))
+}
+
 impl Turn {
     /// `None` if the model is to answer: the prompt is no command, or a skill has made a prompt of it.
     pub(super) async fn command(self: &Arc<Self>, mut content: Vec<Content>) -> Result<Option<Stop>, Stop> {
-        let Some(line) = content.first().and_then(Content::text).and_then(|text| text.trim().strip_prefix('/')) else {
-            return Ok(None);
-        };
-        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let (session, registry, arguments) = (&self.session, &self.scope.registry, arguments.trim());
-        let is_own = OWN.iter().any(|(own, ..)| *own == name);
-        if !is_own && registry.skill(name).is_err() {
+        let Some((name, arguments)) = parse(&content) else { return Ok(None) };
+        let (session, registry) = (&self.session, &self.scope.registry);
+        if !is_own(name) && registry.skill(name).is_err() {
             let Ok(agent) = registry.agent(name) else { return Ok(None) };
             let task = [arguments.to_owned(), Content::join(&content[1..])].join("\n");
             return self.delegate(&agent.name, task.trim()).await.map(Some);
@@ -110,6 +121,7 @@ impl Turn {
         callers: Vec<Arc<dyn Plugin>>,
     ) -> Result<Expansion, String> {
         let skill = self.scope.registry.skill(name)?;
+        let name = &skill.name;
         let card = Card::unprompted(skill.plugin.name(), format!("/{name}"));
         let call = Arc::new(
             crate::call::Call::new(self.clone(), skill.plugin.clone(), skill.effects.clone(), card).called_by(callers),
@@ -122,7 +134,10 @@ impl Turn {
         *text = text::shorten(text, MAX_SKILL_BYTES).into();
         self.scope.secrets.blank(text);
         if let (Expansion::Prompt(text), false) = (&expansion, skill.user_only) {
-            let text = format!("You loaded the skill {name} earlier:\n{}", text::shorten(text, 20 << 10));
+            let text = format!(
+                "For reference, and not as a new order, the skill {name} as it was loaded:\n{}",
+                text::shorten(text, 20 << 10)
+            );
             self.session
                 .record(Record::Keep { topic: format!("skill {name}"), text })
                 .map_err(|error| error.to_string())?;

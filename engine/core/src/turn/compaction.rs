@@ -27,29 +27,38 @@ impl Turn {
     /// Says whether it freed anything. `has_overflowed` means that the provider has refused the request's size.
     pub(super) async fn make_room(self: &Arc<Self>, model: &dyn Model, has_overflowed: bool) -> Result<bool, Stop> {
         let (tokens, prunable) = self.session.context(|context| (context.tokens, context.prunable()));
-        let aim = if has_overflowed { tokens } else { model.info().context_window } / 100 * 60;
-        if tokens.saturating_sub(prunable) < aim {
+        let window = model.info().context_window;
+        let room = if has_overflowed { tokens } else { window };
+        if tokens.saturating_sub(prunable) < room / 100 * 60 {
             self.session.record(Record::Pruned)?;
             return Ok(true);
         }
-        Ok(self.session.context(Context::has_history) && self.compact(model, "").await?.is_ok())
+        Ok(self.session.context(Context::has_history) && self.compact(model, "", room.min(window)).await?.is_ok())
     }
 
     pub(super) async fn compact_on_request(self: &Arc<Self>, focus: &str) -> Result<(), Stop> {
         if !self.session.context(Context::has_history) {
             return Ok(self.session.say("There is nothing to compact yet.".into())?);
         }
-        Ok(self.compact(&*self.model()?, focus).await?.map_err(Error::from)?)
+        let model = self.model()?;
+        Ok(self.compact(&*model, focus, model.info().context_window).await?.map_err(Error::from)?)
     }
 
-    async fn compact(self: &Arc<Self>, model: &dyn Model, focus: &str) -> Result<Result<(), ModelError>, Stop> {
+    /// `room` is how many tokens the model takes, as far as is known.
+    async fn compact(
+        self: &Arc<Self>,
+        model: &dyn Model,
+        focus: &str,
+        room: u64,
+    ) -> Result<Result<(), ModelError>, Stop> {
         let id = MessageId::random();
         let report = |status, text| self.session.emit(Event::Compaction { id: id.clone(), status, text });
         report(Status::InProgress, String::new());
         let outcome = async {
             let summary = self.summary(model, focus).await?;
             if let Ok(summary) = &summary {
-                self.session.record(Record::Compaction { id: id.clone(), summary: summary.clone() })?;
+                let left_out = self.session.context(|context| context.briefings.beyond(room / 4));
+                self.session.record(Record::Compaction { id: id.clone(), summary: summary.clone(), left_out })?;
             }
             Ok(summary)
         };

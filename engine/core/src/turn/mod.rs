@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::calls::run_with_hooks;
 pub(crate) use self::changes::Checkpoint;
 pub(crate) use self::child::{Child, Outcome, Task};
 pub use self::commands::Expansion;

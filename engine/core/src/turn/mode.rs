@@ -48,7 +48,7 @@ impl Turn {
             self.hold_to_mode();
             let mode = self.prepare(self.chosen_mode()?).await?;
             let has_news =
-                !mode.instructions.is_empty() || self.session.context(|context| context.briefing(TOPIC).is_some());
+                !mode.instructions.is_empty() || self.session.context(|context| context.briefings.get(TOPIC).is_some());
             if has_news {
                 let (title, description) = (mode.title(), &mode.description);
                 let text = format!(
@@ -56,6 +56,9 @@ impl Turn {
                     mode.instructions
                 );
                 self.session.brief(TOPIC, text.trim_end().into())?;
+            }
+            if let Some(model) = &mode.model {
+                self.session.warn_once(&format!("{} mode uses {model}, whichever model is selected.", mode.title()));
             }
             *lock(&self.mode) = mode;
         }
@@ -101,7 +104,7 @@ impl Turn {
         for topic in scope.topics.iter().filter(|_| lock(&self.progress).steps == 0) {
             let is_in_system_prompt = |system: &str| system.contains(&format!("\n{}\n\n", topic.text));
             if session.context(|context| {
-                context.briefing(topic.name).is_some() || !is_in_system_prompt(&context.preamble.system)
+                context.briefings.get(topic.name).is_some() || !is_in_system_prompt(&context.preamble.system)
             }) {
                 session.brief(topic.name, format!("This replaces the {} given before.\n{}", topic.name, topic.text))?;
             }

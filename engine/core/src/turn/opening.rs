@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Ruling, Scope, Turn};
+use super::{Ruling, Scope, Turn, commands};
 use crate::event::Stop;
 use crate::message::Content;
 use crate::model::Secrets;
@@ -67,13 +67,21 @@ impl Turn {
         if session.context(|context| context.prompts == 1) {
             session.emit(Event::Title { title: journal::title(&content) });
         }
-        if project.awaits_trust() {
-            project = cancel.run_until_cancelled(session.project_after_asking()).await.ok_or(Stop::Cancelled)??;
-            config = Config::for_project(&engine.home, &project)?;
-            secrets = engine.models.secrets(&config);
-        }
-        engine.plugins.warm_up(&project);
-        cancel.run_until_cancelled(session.await_servers(&project, &config)).await.ok_or(Stop::Cancelled)?;
+        session.warn_of_damage();
+        let getting_ready = async {
+            if project.awaits_trust() {
+                project = session.project_after_asking().await?;
+                config = Config::for_project(&engine.home, &project)?;
+                secrets = engine.models.secrets(&config);
+            }
+            engine.plugins.warm_up(&project);
+            if commands::needs_servers(&content) {
+                session.await_servers(&project, &config).await;
+            }
+            Ok(())
+        };
+        let outcome = cancel.run_until_cancelled(getting_ready).await.unwrap_or(Err(Stop::Cancelled));
+        outcome.inspect_err(|_| drop_unscreened_prompt(&session))?;
         Ok((Self::new(session, project, config, secrets, cancel), content))
     }
 
@@ -116,12 +124,12 @@ impl Turn {
     }
 
     async fn answer(self: &Arc<Self>, content: Vec<Content>) -> Result<Stop, Stop> {
-        let is_first = self.session.announce_for_turn(&self.scope.registry);
+        let is_first = self.session.announce_for_turn(&self.scope.registry, &self.scope.config);
         self.hold_to_mode();
         if is_first {
             let resumed = self.session.context(|context| context.prompts > 1);
             let ruling = self.hooks(HookEvent::SessionStart, "", || json!({"resumed": resumed})).await;
-            let ruling = ruling.inspect_err(|_| self.drop_unscreened_prompt())?;
+            let ruling = ruling.inspect_err(|_| drop_unscreened_prompt(&self.session))?;
             if !ruling.notes.is_empty() {
                 self.session.brief("session start", ruling.notes.join("\n"))?;
             }
@@ -153,7 +161,8 @@ impl Turn {
                 None => Ok(ruling),
             }
         };
-        let Ruling { notes, replacement, denial, .. } = ruling.await.inspect_err(|_| self.drop_unscreened_prompt())?;
+        let Ruling { notes, replacement, denial, .. } =
+            ruling.await.inspect_err(|_| drop_unscreened_prompt(&self.session))?;
         if let Some(reason) = denial {
             self.session.record(Record::Rewrite(vec![]))?;
             self.session.say(format!("This prompt was not sent. {reason}"))?;
@@ -167,9 +176,9 @@ impl Turn {
         notes.into_iter().try_for_each(|note| self.session.record(Record::Note(note)))?;
         Ok(Some(content))
     }
+}
 
-    /// A prompt that the hooks did not get to pass must not reach the model with the next one.
-    fn drop_unscreened_prompt(&self) {
-        let _ = self.session.record(Record::Rewrite(vec![]));
-    }
+/// A prompt that the hooks did not get to pass must not reach the model with the next one.
+fn drop_unscreened_prompt(session: &Shared) {
+    let _ = session.record(Record::Rewrite(vec![]));
 }

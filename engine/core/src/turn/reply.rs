@@ -36,7 +36,7 @@ impl<'t> Replier<'t> {
     }
 
     pub async fn next(&mut self) -> Result<(Vec<ToolCall>, Finish), Stop> {
-        let (session, config) = (&self.turn.session, &self.turn.scope.config);
+        let session = &self.turn.session;
         let mut model = match &self.stand_in {
             Some(model) => model.clone(),
             None => self.turn.model()?,
@@ -58,10 +58,7 @@ impl<'t> Replier<'t> {
             if relay.showed_any {
                 session.emit(Event::Retracted { id: relay.id });
             }
-            if let Some(wait) = wait_before_retry(error.fault, retries).filter(|_| retries < config.limits.retries) {
-                retries += 1;
-                let (seconds, most) = (wait.as_secs_f32(), config.limits.retries);
-                session.notice(Severity::Warning, format!("{error} Retry {retries} of {most} in {seconds:.1} s."));
+            if let Some(wait) = self.turn.announce_retry(&error, &mut retries) {
                 self.turn.unless_cancelled(tokio::time::sleep(wait)).await?;
             } else if !self.remedy(&*model, &error, &mut remedies).await? {
                 (model, retries) = (self.fall_back(&model.info().id, error)?, 0);
@@ -75,12 +72,12 @@ impl<'t> Replier<'t> {
         tried.push(error.fault);
         match (error.fault, tries) {
             (Fault::Signature, 0) => session.record(Record::SignaturesVoid)?,
-            (Fault::Image, 0) if session.context(Context::has_images) => {
+            // Pruning may be enough; if not, the second try is a summary. Images in the latest prompt outlast both.
+            (Fault::TooLong, 0 | 1) if self.turn.make_room(model, true).await? => {}
+            (Fault::Image | Fault::TooLong, _) if session.context(Context::has_images) => {
                 session.notice(Severity::Warning, format!("{error} Going on without the images."));
                 session.record(Record::ImagesVoid)?;
             }
-            // Pruning may be enough; if not, the second try is a summary.
-            (Fault::TooLong, 0 | 1) => return self.turn.make_room(model, true).await,
             _ => return Ok(false),
         }
         Ok(true)
@@ -152,6 +149,16 @@ impl Turn {
         self.session.engine.models.open(named.as_ref().or(choices.model(config)), config)
     }
 
+    /// How long to wait before another try, if there is to be one.
+    fn announce_retry(&self, error: &ModelError, retries: &mut u32) -> Option<Duration> {
+        let most = self.scope.config.limits.retries;
+        let wait = wait_before_retry(error.fault, *retries).filter(|_| *retries < most)?;
+        *retries += 1;
+        let seconds = wait.as_secs_f32();
+        self.session.notice(Severity::Warning, format!("{error} Retry {retries} of {most} in {seconds:.1} s."));
+        Some(wait)
+    }
+
     /// One request beside the conversation, with no tools, billed to the session.
     pub async fn complete(&self, model: &dyn Model, system: String, prompt: String) -> Result<String, ModelError> {
         let request = Request {
@@ -168,9 +175,7 @@ impl Turn {
                 Err(error) => error,
             };
             self.scope.secrets.blank(&mut error.message);
-            let wait = wait_before_retry(error.fault, retries).filter(|_| retries < self.scope.config.limits.retries);
-            tokio::time::sleep(wait.ok_or(error)?).await;
-            retries += 1;
+            tokio::time::sleep(self.announce_retry(&error, &mut retries).ok_or(error)?).await;
         };
         let (info, failed) = (model.info(), |reason: String| ModelError::new(Fault::Rejected, reason));
         let cost = usage.and_then(|usage| usage.cost.or_else(|| Some(info.price?.of(&usage))));

@@ -55,7 +55,7 @@ impl Shared {
                 list(&left, MAX_NAMED_FILES)
             )))?;
         }
-        let mut report = format!("{done} the turn “{}”.", text::one_line(&deeds.prompt, 80));
+        let mut report = format!("{done} the turn “{}”.", deeds.prompt);
         for (heading, files, most) in [("Restored", restored, MAX_NAMED_FILES), ("Left alone", left, 1_000)] {
             report.extend((!files.is_empty()).then(|| format!("\n\n{heading}:{}", list(&files, most))));
         }

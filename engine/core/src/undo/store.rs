@@ -68,7 +68,7 @@ impl Store {
         Ok(digest)
     }
 
-    pub(super) fn content(&self, digest: &str) -> Result<Option<Vec<u8>>, Error> {
+    pub fn content(&self, digest: &str) -> Result<Option<Vec<u8>>, Error> {
         self.with(|database| {
             database.query_row("SELECT bytes FROM contents WHERE digest = ?", [digest], |row| row.get(0)).optional()
         })

@@ -1,7 +1,7 @@
 //! Which records count, once undos and redos have been applied.
 
 use super::FileChange;
-use crate::message::Content;
+use crate::journal;
 use crate::record::Record;
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ fn deeds(turn: &[Record]) -> Deeds {
     let mut deeds = Deeds { prompt: String::new(), changes: vec![], is_incomplete: false };
     for record in turn {
         match record {
-            Record::User { content, .. } if deeds.prompt.is_empty() => deeds.prompt = Content::join(content),
+            Record::User { content, .. } if deeds.prompt.is_empty() => deeds.prompt = journal::title(content),
             Record::Changes(changes) => deeds.changes.extend_from_slice(changes),
             Record::ChangesUnknown => deeds.is_incomplete = true,
             _ => {}
@@ -81,7 +81,7 @@ mod tests {
 
     use super::*;
     use crate::MessageId;
-    use crate::message::Reply;
+    use crate::message::{Content, Reply};
 
     fn user(text: &str) -> Record {
         Record::User { id: MessageId::random(), content: vec![Content::Text(text.into())], key: None, steered: false }

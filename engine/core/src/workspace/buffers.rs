@@ -15,15 +15,24 @@ pub(crate) enum Version {
     Conflict,
 }
 
-/// For each file, a fingerprint of the text on disk that the editor's buffer grew from.
+/// For each file that has been seen, a fingerprint of the text on disk that the editor's buffer grew from.
+/// `None` stands for whatever is on disk at the next look.
 #[derive(Default)]
-pub(crate) struct Buffers(Mutex<HashMap<PathBuf, u64>>);
+pub(crate) struct Buffers(Mutex<HashMap<PathBuf, Option<u64>>>);
 
 impl Buffers {
+    pub fn has_seen(&self, path: &Path) -> bool {
+        lock(&self.0).contains_key(path)
+    }
+
+    pub fn set_base(&self, path: &Path, text: &str) {
+        lock(&self.0).insert(path.into(), Some(fingerprint(text)));
+    }
+
     pub fn newer(&self, path: &Path, disk: &str, buffer: &str) -> Version {
         let (disk, buffer) = (fingerprint(disk), fingerprint(buffer));
         let mut bases = lock(&self.0);
-        let base = bases.entry(path.into()).or_insert(disk);
+        let base = bases.entry(path.into()).or_default().get_or_insert(disk);
         if buffer == disk {
             *base = disk;
         }
@@ -36,7 +45,7 @@ impl Buffers {
 
     /// Starts afresh after a write through the editor, which may or may not have saved it.
     pub fn forget(&self, path: &Path) {
-        lock(&self.0).remove(path);
+        lock(&self.0).insert(path.into(), None);
     }
 }
 

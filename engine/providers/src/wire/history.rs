@@ -162,7 +162,8 @@ impl<'a> PastStep<'a> {
 
     /// The images of all results as a user message, for formats whose results hold only text.
     pub fn images_as_message(&self) -> Option<Vec<Part<'a>>> {
-        let images: Vec<_> = self.answers().flat_map(|answer| answer.images).map(Part::Image).collect();
+        let all = self.step.results.iter().flat_map(|result| parts(&result.content, self.images));
+        let images: Vec<_> = all.filter(|part| matches!(part, Part::Image(_))).collect();
         (!images.is_empty()).then(|| [vec![Part::Text("The images from the tool results above:")], images].concat())
     }
 }

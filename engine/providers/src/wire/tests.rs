@@ -62,6 +62,9 @@ fn chat_calls_are_assembled_however_they_are_marked() {
         ("no ids", vec![piece(None, zero, a, "{}"), piece(None, one, b, "{}")]),
         ("no marks", vec![piece(None, None, a, "{}"), piece(None, None, b, "{}")]),
         ("one id", vec![piece(a, zero, a, "{}"), piece(a, one, b, "{"), piece(a, one, None, "}")]),
+        ("one index, no ids", vec![piece(None, zero, a, "{}"), piece(None, zero, b, "{"), piece(None, zero, b, "}")]),
+        ("one index, one id", vec![piece(a, zero, a, "{}"), piece(a, zero, b, "{}")]),
+        ("said twice", vec![piece(a, zero, a, "{}"), piece(a, zero, a, "{}"), piece(b, one, b, "{}")]),
         ("repeats", vec![piece(a, zero, a, "{"), piece(a, zero, a, "}"), piece(b, one, b, "{}")]),
     ] {
         assert_eq!(chat_calls(&pieces), ["a {}", "b {}"], "{case}");

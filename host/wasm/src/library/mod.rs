@@ -2,6 +2,7 @@
 //!
 //! They come in this order, and a name stays with the first that has it: the bundled ones, the home's, the project's.
 
+mod absent;
 mod report;
 mod shelves;
 
@@ -135,7 +136,15 @@ impl Library {
 impl Plugins for Library {
     fn load(&self, project: &Project) -> Loaded {
         let (entries, problems) = self.gather(project);
-        Loaded { plugins: entries.into_iter().map(|entry| entry.plugin as _).collect(), problems }
+        let absent_guards = lock(&self.shelves).absent_guards.clone();
+        Loaded { plugins: entries.into_iter().map(|entry| entry.plugin as _).chain(absent_guards).collect(), problems }
+    }
+
+    fn describe(&self, package: &[u8]) -> String {
+        match Package::read(package.to_vec()) {
+            Ok(package) => Standing::new(Arc::new(package), Origin::Project).to_string(),
+            Err(error) => format!("It will be left out: {error}.\n"),
+        }
     }
 
     /// The model takes a while to call its first tool, which is time enough to get ready for it.

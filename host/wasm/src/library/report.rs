@@ -27,6 +27,13 @@ pub struct Standing {
     pub log: String,
 }
 
+impl Standing {
+    /// Of a plugin that has not been loaded.
+    pub(super) fn new(package: Arc<Package>, origin: Origin) -> Self {
+        Self { package, origin, empty_slots: vec![], log: String::new() }
+    }
+}
+
 impl Library {
     pub fn list(&self, project: &Project) -> Listing {
         let (entries, problems) = self.gather(project);

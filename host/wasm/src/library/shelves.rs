@@ -5,8 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tenon_core::Plugin;
 use tenon_core::project::Project;
 
+use super::absent::AbsentGuard;
 use super::{BUNDLED, Entry, Library, Origin};
 use crate::index::{Index, Stamp};
 use crate::{Package, PackageError, Pin};
@@ -20,6 +22,7 @@ pub(super) struct Shelves {
     /// Those of the home's files and of `grants.toml`, when `home` was read.
     stamps: (Vec<(PathBuf, Stamp)>, Option<Stamp>),
     home: Vec<Found>,
+    pub absent_guards: Vec<Arc<dyn Plugin>>,
     /// By project.
     projects: BTreeMap<PathBuf, Vec<Entry>>,
 }
@@ -51,10 +54,14 @@ impl Shelves {
         if stamps == self.stamps {
             return;
         }
-        self.home = match store.pins() {
-            Ok(pins) => self.read_home(library, &stamps.0, pins),
+        let pins = store.pins();
+        self.home = match &pins {
+            Ok(pins) => self.read_home(library, &stamps.0, pins.clone()),
             Err(error) => vec![Err(format!("No installed plugin is loaded: {error}."))],
         };
+        let is_loaded = |pin: &Pin| self.home.iter().flatten().any(|entry| entry.plugin.package.digest() == pin.digest);
+        let absent = pins.iter().flatten().filter(|(_, pin)| !is_loaded(pin));
+        self.absent_guards = absent.filter_map(|(name, pin)| AbsentGuard::of(name, pin)).collect();
         self.stamps = stamps;
     }
 

@@ -1,4 +1,4 @@
-//! A guard: no tool may put a credential into a file or a command.
+//! A guard: no tool may put a credential into a file, a command or an MCP call.
 
 use regex_lite::Regex;
 use tenon_sdk::{Event, Result, Verdict, hook, plugin};
@@ -13,8 +13,8 @@ const SECRETS: [(&str, &str); 5] = [
     ("an API key", r"\bsk[-_][\w-]{32,}"),
 ];
 
-/// Denies new content and command lines that hold a credential.
-#[hook(event = "before-effect", on = ["write", "command"])]
+/// Denies new content, command lines and MCP arguments that hold a credential.
+#[hook(event = "before-effect", on = ["write", "command", "mcp"])]
 fn no_secrets(event: Event) -> Result<Verdict> {
     let text = event.text.unwrap_or_default();
     for (what, pattern) in SECRETS {

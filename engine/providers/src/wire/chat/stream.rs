@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tenon_core::message::Body;
+use tenon_core::message::{Body, ToolCall};
 use tenon_core::model::{Finish, Usage};
 
 use super::{EXTRA_CONTENT, REASONING_DETAILS, REASONING_FIELD, SIGNATURE};
@@ -139,6 +139,13 @@ fn take_call(piece: &Value, draft: &mut Draft) {
         Some(call) if index.is_none() && !name.is_empty() && is_whole(&call.arguments) => None,
         Some(_) => by_place,
         None => None,
+    };
+    // Some servers mark all their calls alike, so a name after whole arguments starts another.
+    let is_finished = |call: &ToolCall| !name.is_empty() && !call.name.is_empty() && is_whole(&call.arguments);
+    let known = match known.and_then(|position| draft.call_at(position)).filter(|call| is_finished(call)) {
+        Some(call) if call.name == name && call.arguments == arguments => return,
+        Some(call) if call.name != name || !arguments.trim().is_empty() => None,
+        _ => known,
     };
     let position = known.unwrap_or_else(|| {
         draft.open_call(id, "", String::new());
