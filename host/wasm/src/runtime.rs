@@ -6,7 +6,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, OptLevel};
 
 use crate::bindings::Plugin;
 use crate::guest::{MAX_MEMORY_BYTES, Sandbox};
@@ -26,7 +26,9 @@ pub(crate) struct Ticking<'a>(&'a AtomicUsize);
 impl Runtime {
     pub fn new() -> wasmtime::Result<Arc<Self>> {
         let mut config = Config::new();
-        config.epoch_interruption(true).wasm_backtrace_max_frames(None);
+        config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        // Guests come optimised by their own compilers, and the user waits for this one.
+        config.cranelift_opt_level(OptLevel::None);
         // The default reserves 4 GiB of address space for each instance, which fails under `ulimit -v`.
         config.memory_reservation(MAX_MEMORY_BYTES as u64).memory_guard_size(64 << 10).memory_reservation_for_growth(0);
         let engine = Engine::new(&config)?;
