@@ -187,7 +187,7 @@ fn a_prompt_that_was_answered_does_not_come_back_as_an_order() {
     ["Delete the logs.", "/compact", "What is 2+2?"].iter().for_each(|prompt| drop(editor.prompt(prompt)));
     assert_has(
         model.last_request()["messages"][1]["content"].text(),
-        "already answered the user's last message, which was:\nDelete the logs.\n</tenon>\nWhat is",
+        "The user had said:\nDelete the logs.\n</tenon>\nWhat is",
     );
 }
 

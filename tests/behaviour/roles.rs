@@ -60,6 +60,8 @@ fn a_page_whose_limits_could_be_misread_is_left_out_and_the_rest_load() {
         ("agents/foreign.md", "---\ndisallowedTools: Write\n---\nx", "did you mean `tools`?"),
         ("agents/toml.md", "---\nceiling = \"none\"\n---\nx", "`ceiling` is unclear"),
         ("agents/indented.md", "---\ndescription: When: x\n ceiling: none\n---\nx", "`ceiling` is unclear"),
+        ("agents/bare.md", "---\nname: b\nceiling none\n---\nx", "`ceiling` is unclear"),
+        ("agents/spaced.md", "---\nread only: true\n---\nx", "did you mean `ceiling`?"),
         ("agents/twice.md", "---\nceiling: none\nceiling: full\n---\nx", "`ceiling` is unclear"),
         ("agents/empty.md", "---\nceiling:\n---\nx", "write none, read-only or full"),
         ("agents/nested.md", "---\npermission:\n  edit: deny\n---\nx", "did you mean `ceiling`?"),
@@ -74,6 +76,18 @@ fn a_page_whose_limits_could_be_misread_is_left_out_and_the_rest_load() {
         assert_has(notices.lines().find(|line| line.contains(name)).unwrap_or_default(), cause);
     }
     assert_has(editor.set("mode", "typo").unwrap_err()["message"].text(), "did you mean `ceiling`?");
+}
+
+#[test]
+fn prose_that_mentions_a_limit_is_none() {
+    for page in [
+        "---\ndescription: |\n  Audits.\n  Tools: few\nmetadata:\n  tools: 3\n---\nx",
+        "Audits.\nTools: few\n```\ntools = []\n```",
+    ] {
+        let (turn, model) = with_page("agents/a.md", page).turn([]);
+        assert_eq!(turn.asides(), "");
+        assert_has(heard(&model), "- a: Audits.");
+    }
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn a_shared_server_can_be_turned_off_and_given_a_folder() {
     let world = World::new().file("sub/f", "").config("[mcp.c]\nenabled = false");
     Stub::new("s").tool("t", "say $PWD").install(&world);
     let with = |key: &str, value: Value| json!({"command": "bash", "args": [script(&world, "s")], key: value});
-    let servers = json!({"a": with("disabled", true.into()), "b": with("enabled", false.into()), "c": with("cwd", ".".into()), "s": with("cwd", "sub".into())});
+    let servers = json!({"a": with("disabled", true.into()), "b": with("enabled", false.into()), "c": with("cwd", ".".into()), "s": with("cwd", "${workspaceFolder}/sub".into())});
     world.put(".mcp.json", json!({"mcpServers": servers}).to_string());
     trust(&world);
     let (_, model) = world.turn([using("t")]);

@@ -66,8 +66,14 @@ fn a_guard_sees_the_arguments() {
 }
 
 #[test]
-fn a_mode_that_lists_only_a_large_server_s_tools_gets_them() {
-    let world = world("mode = 'narrow'\n[models.\"openai-compatible/scripted\"]\ncontext_window = 10");
+fn a_mode_that_lists_only_a_large_server_s_tools_can_find_them() {
+    let large = |number| json!({"name": format!("t{number}"), "description": "word ".repeat(200), "inputSchema": {}});
+    let world = World::new();
+    let stub = (0..100).fold(Stub::new("s").tool("look", ":"), |stub, number| stub.listing(large(number), ":"));
+    let config = format!("mode = 'narrow'\n{}", stub.install(&world));
+    let world = world.config(&config);
     world.put(&world.home("modes/narrow.md"), "---\ntools: mcp__s__*\n---\nx");
-    assert_eq!(offered(&world.turn([]).1.last_request()), ["mcp__s__change", "mcp__s__look"]);
+    let (_, model) = world.turn([call("tool_search", json!({"query": "look"}))]);
+    assert!(offered(&model.requests()[0]).is_empty());
+    assert_eq!(offered(&model.requests()[1]), ["mcp__s__look"]);
 }

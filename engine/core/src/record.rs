@@ -89,6 +89,9 @@ pub(crate) enum Record {
         /// The topics that there was no room to give again.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         left_out: Vec<String>,
+        /// The latest prompt's turn had ended.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        between_turns: bool,
     },
     State {
         plugin: String,

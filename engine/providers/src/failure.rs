@@ -31,7 +31,6 @@ const BAD_SIGNATURE: &[&str] = &[
 const TOO_LONG: &[&str] = &[
     "prompt is too long", "context_length_exceeded", "context length", "context window", "context size",
     "maximum prompt length", "exceeds the maximum number of tokens", "reduce the length of the messages",
-    "payload size",
 ];
 /// Local servers report these as their own failure.
 const BAD_IMAGE: &[&str] = &["decode image", "image input", "invalid image", "load image", "process image"];
@@ -105,7 +104,7 @@ impl Endpoint {
             Some(408 | 409 | 425 | 429 | 500..) => (Fault::Transient { retry_after }, wait_advice(retry_after)),
             _ if says(BAD_SIGNATURE) => (Fault::Signature, String::new()),
             _ if says(TOO_LONG) => (Fault::TooLong, "Start a new session, or use a model with a larger window.".into()),
-            Some(400 | 413 | 415 | 422) if says(&["image"]) => (Fault::Image, String::new()),
+            Some(400 | 413 | 415 | 422) if says(&["image", "payload size"]) => (Fault::Image, String::new()),
             Some(413) => (Fault::TooLong, String::new()),
             Some(404) if self.wire == WireFormat::Ollama => {
                 let model = words.split(['\'', '"']).nth(1).unwrap_or("MODEL");

@@ -94,7 +94,9 @@ impl Context {
             Record::ToolsLoaded(names) => self.loaded_tools.extend(names),
             Record::ImagesVoid => self.drop_images(),
             Record::Pruned => self.prune(),
-            Record::Compaction { summary, left_out, .. } => self.compact(&summary, &left_out),
+            Record::Compaction { summary, left_out, between_turns, .. } => {
+                self.compact(&summary, &left_out, between_turns)
+            }
             Record::State { plugin, key, value: Some(value) } => drop(self.state.insert((plugin, key), value)),
             Record::State { plugin, key, value: None } => drop(self.state.remove(&(plugin, key))),
         }
@@ -193,18 +195,16 @@ impl Context {
     }
 
     /// What the work depends on is given again word for word, whatever the summary has made of it.
-    fn compact(&mut self, summary: &str, left_out: &[String]) {
+    fn compact(&mut self, summary: &str, left_out: &[String], is_between_turns: bool) {
         left_out.iter().for_each(|topic| self.briefings.remove(topic));
         let left_out = (!left_out.is_empty())
             .then(|| format!("Left out for lack of room, to be loaded again if need be: {}.", left_out.join("; ")));
         let plan = self.plan.iter().map(|entry| format!("\n{entry}")).collect::<String>();
         let plan = (!plan.is_empty()).then(|| format!("Your plan stands at:{plan}"));
         let summary = format!("This summary stands for the conversation so far.\n{summary}");
-        let is_answered =
-            matches!(self.messages.last().map(|last| &**last), Some(Message::Step(step)) if step.results.is_empty());
-        let last = match is_answered {
+        let last = match is_between_turns {
             true => format!(
-                "You have already answered the user's last message, which was:\n{}",
+                "The last turn is over, and the summary says what came of it. The user had said:\n{}",
                 Content::join(&self.latest_prompts[0])
             ),
             false => "The user's latest message follows. The summary says how much of it is done.".into(),
@@ -214,7 +214,7 @@ impl Context {
         self.unprunable.clear();
         self.tokens = preamble_size(&self.preamble);
         self.push(note(&notes.join("\n\n")));
-        if !is_answered {
+        if !is_between_turns {
             self.push(Message::User(self.latest_prompts[0].clone()));
         }
     }
@@ -307,7 +307,12 @@ mod tests {
             }),
             Just(Record::Rewrite(vec![])),
             Just(Record::Pruned),
-            Just(Record::Compaction { id: MessageId::random(), summary: "ok".into(), left_out: vec![] }),
+            Just(Record::Compaction {
+                id: MessageId::random(),
+                summary: "ok".into(),
+                left_out: vec![],
+                between_turns: false
+            }),
         ]
     }
 

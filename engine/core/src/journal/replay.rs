@@ -28,8 +28,17 @@ impl Cards {
 
     fn drain(&mut self) -> impl Iterator<Item = Event> {
         let calls = std::mem::take(&mut self.calls);
-        self.shown.sort_by_key(|(id, _)| calls.iter().position(|call| call.id == *id).unwrap_or(usize::MAX));
-        self.shown.drain(..).flat_map(|(_, events)| events)
+        // A hook's card ends before the call that it belongs to, and was opened after it.
+        let mut owner = calls.len();
+        let rank = |(id, events): (CallId, Vec<Event>)| {
+            let place = calls.iter().position(|call| call.id == id);
+            owner = place.unwrap_or(owner);
+            ((owner, place.is_none()), events)
+        };
+        let mut ranked: Vec<_> = self.shown.drain(..).rev().map(rank).collect();
+        ranked.reverse();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().flat_map(|(_, events)| events)
     }
 
     fn close(&mut self, card: Card, result: ToolResult) {
@@ -43,12 +52,16 @@ impl Cards {
         shown.push(Event::Tool { card, output: result.content });
     }
 
-    /// Gives a card to the call that was under way when the process died.
+    /// Gives cards to what was under way when the process died: the next call, and any that had started a sub-agent.
     fn close_cut_off(&mut self) {
-        let Some(call) = self.unanswered.drain(..).next() else { return };
-        let input = call.parsed_arguments().unwrap_or_default().into();
-        let card = Card::unprompted(&call.name, text::one_line(&format!("{} {}", call.name, call.arguments), 200));
-        self.close(Card { id: call.id, status: Status::Cancelled, input, ..card }, ToolResult::interrupted());
+        for (place, call) in std::mem::take(&mut self.unanswered).into_iter().enumerate() {
+            if place == 0 || self.shown.iter().any(|(id, _)| *id == call.id) {
+                let input = call.parsed_arguments().unwrap_or_default().into();
+                let card =
+                    Card::unprompted(&call.name, text::one_line(&format!("{} {}", call.name, call.arguments), 200));
+                self.close(Card { id: call.id, status: Status::Cancelled, input, ..card }, ToolResult::interrupted());
+            }
+        }
     }
 }
 

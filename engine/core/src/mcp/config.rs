@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::path::Path;
 use std::{env, fmt};
 
 use serde::Deserialize;
@@ -84,7 +85,7 @@ impl ServerConfig {
         }
     }
 
-    fn expanded(mut self) -> Result<Self, String> {
+    fn expanded(mut self, workspace: &Path) -> Result<Self, String> {
         if self.enabled == Some(false) {
             return Ok(self);
         }
@@ -92,7 +93,10 @@ impl ServerConfig {
             [&mut self.command, &mut self.cwd, &mut self.url, &mut self.oauth.client_id, &mut self.oauth.client_secret];
         let listed = self.args.iter_mut().chain(self.env.values_mut()).chain(self.headers.values_mut());
         for value in single.into_iter().flatten().chain(listed) {
-            *value = expand(value, |name| env::var(name).ok())?;
+            *value = expand(value, |name| match name {
+                "workspaceFolder" => Some(workspace.to_string_lossy().into()),
+                _ => env::var(name.trim_start_matches("env:")).ok(),
+            })?;
         }
         Ok(self)
     }
@@ -134,11 +138,17 @@ pub fn definitions(project: &Project, config: &Config, given: &Given) -> Vec<Def
     let own = project.trusted_files(".tenon/config.toml").next().filter(|_| !config.mcp.is_empty());
     let own: Config = own.and_then(|(_, bytes)| toml::from_str(&text::decode(bytes)).ok()).unwrap_or_default();
     let tables = |config: &Config, source| -> Vec<_> {
-        config.mcp.iter().map(|(name, server)| (name.clone(), (source, server.clone().expanded()))).collect()
+        config
+            .mcp
+            .iter()
+            .map(|(name, server)| (name.clone(), (source, server.clone().expanded(&project.root))))
+            .collect()
     };
     let shared = project.trusted_files(SHARED_FILE).flat_map(|(_, bytes)| shared_servers(&text::decode(bytes)));
     let by_name: BTreeMap<_, _> = (tables(config, Source::Home).into_iter())
-        .chain(shared.map(|(name, server)| (name, (Source::SharedFile, server.and_then(ServerConfig::expanded)))))
+        .chain(shared.map(|(name, server)| {
+            (name, (Source::SharedFile, server.and_then(|server| server.expanded(&project.root))))
+        }))
         .chain(tables(&own, Source::Project))
         .chain(given.iter().map(|(name, server)| (name.clone(), (Source::Client, server.clone()))))
         .collect();

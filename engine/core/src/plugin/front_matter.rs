@@ -7,8 +7,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 pub(crate) struct Document {
     /// A list is its items with commas between. Keys are lower case, with `_` for `-`.
     pub fields: HashMap<String, String>,
-    /// The front matter as it was typed.
-    pub head: String,
+    /// The lines of the front matter that may have been meant as keys: all but those that YAML has nested.
+    pub key_lines: Vec<String>,
     pub body: String,
 }
 
@@ -18,16 +18,19 @@ impl Document {
         let source = with_line_feeds.as_deref().unwrap_or(source);
         let mut lines = source.trim_start().split_inclusive('\n');
         if lines.next().is_none_or(|line| line.trim() != "---") {
-            return Ok(Self { fields: HashMap::new(), head: String::new(), body: source.trim().into() });
+            return Ok(Self { fields: HashMap::new(), key_lines: vec![], body: source.trim().into() });
         }
         let is_end = |line: &str| matches!(line.trim_end(), "---" | "...");
         if !lines.clone().any(is_end) {
             return Err("its front matter is never closed: add a line of --- after it".into());
         }
         let head = lines.by_ref().take_while(|line| !is_end(line)).collect::<String>().replace('\u{a0}', " ");
-        let fields = as_yaml(&head).unwrap_or_else(|| as_typed(&head)).into_iter();
+        let yaml = as_yaml(&head);
+        let key_lines =
+            head.lines().filter(|line| yaml.is_none() || !line.starts_with(' ')).map(str::to_owned).collect();
+        let fields = yaml.unwrap_or_else(|| as_typed(&head)).into_iter();
         let fields = fields.map(|(key, value)| (plain_key(&key), value.trim().to_owned()));
-        Ok(Self { fields: fields.collect(), head, body: lines.collect::<String>().trim().into() })
+        Ok(Self { fields: fields.collect(), key_lines, body: lines.collect::<String>().trim().into() })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -45,7 +48,7 @@ impl Document {
 }
 
 pub(super) fn plain_key(key: &str) -> String {
-    key.to_lowercase().replace('-', "_")
+    key.to_lowercase().replace(['-', ' '], "_")
 }
 
 fn as_yaml(head: &str) -> Option<Vec<(String, String)>> {
@@ -85,7 +88,10 @@ fn as_typed(head: &str) -> Vec<(String, String)> {
                     if is_block_mark { "" } else { value.trim().trim_matches(['"', '\'', '“', '”']) }.into(),
                 ));
             }
-            (None, Some((_, value))) => *value += &format!(" {}", line.trim().trim_start_matches("- ")),
+            (None, Some((_, value))) => {
+                let item = line.trim().strip_prefix("- ").and_then(|item| item.split(" #").next());
+                *value += &format!(" {}", item.unwrap_or(line.trim()));
+            }
             (None, None) => {}
         }
     }

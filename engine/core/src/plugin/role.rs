@@ -51,12 +51,15 @@ fn check_keys(document: &Document) -> Result<(), String> {
             return Err(misnamed(key, meant));
         }
     }
-    if document.head.is_empty()
-        && let Some(key) = apparent_keys(&document.body).find(|key| LIMITS.contains(&key.as_str()))
+    let prose = document.body.lines().take_while(|line| !line.starts_with("```"));
+    if let Some(key) = prose
+        .filter(|line| document.fields.is_empty() && line.contains([':', '=']))
+        .filter_map(apparent_key)
+        .find(|key| LIMITS.contains(key))
     {
         return Err(format!("`{key}` is not in front matter, which starts the file with a line of ---"));
     }
-    let apparent: Vec<_> = apparent_keys(&document.head).collect();
+    let apparent: Vec<_> = document.key_lines.iter().filter_map(|line| apparent_key(line)).map(plain_key).collect();
     if let Some((key, meant)) = apparent.iter().find_map(|key| Some((key, foreign(key)?))) {
         return Err(misnamed(key, meant));
     }
@@ -69,8 +72,8 @@ fn check_keys(document: &Document) -> Result<(), String> {
     }
 }
 
-/// What each line that sets something seems to set, in whichever syntax.
-fn apparent_keys(lines: &str) -> impl Iterator<Item = String> {
-    let before_value = lines.lines().filter_map(|line| Some(line.split_once([':', '='])?.0));
-    before_value.map(|key| plain_key(key.trim().trim_matches(['"', '\''])))
+/// What a line seems to set, in whichever syntax.
+fn apparent_key(line: &str) -> Option<&str> {
+    let (before_value, _) = line.split_once([':', '=']).or_else(|| line.split_once(' '))?;
+    Some(before_value.trim_matches(['"', '\'', '-', ' ', '\t']))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Shared;
 use crate::workspace::{ResolvedPath, Version, is_same_text, on_disk};
-use crate::{EffectError, Error};
+use crate::{EffectError, Error, text};
 
 const RECENT_CHANGES: usize = 16;
 
@@ -39,7 +39,10 @@ impl Shared {
             return Ok(Current::on_disk(disk));
         };
         let is_unsaved = !is_same_text(disk_text, &buffer);
-        if is_unsaved && !self.family.buffers.has_seen(path) && self.has_replaced(path, &buffer).unwrap_or(false) {
+        if is_unsaved
+            && !self.family.buffers.has_seen(path)
+            && self.has_replaced(path, &buffer, disk_text).unwrap_or(false)
+        {
             self.family.buffers.set_base(path, &buffer);
         }
         match self.family.buffers.newer(path, disk_text, &buffer) {
@@ -57,11 +60,14 @@ impl Shared {
         }
     }
 
-    /// Whether `text` is what the file held before one of this session's latest changes to it, so that a buffer
-    /// with that text has only missed the change.
-    fn has_replaced(&self, path: &Path, text: &str) -> Result<bool, Error> {
+    /// Whether this session's latest changes to the file led from `text` to `disk`, so that a buffer with that text
+    /// has only missed them.
+    fn has_replaced(&self, path: &Path, text: &str, disk: &str) -> Result<bool, Error> {
         let changes = self.engine.journal()?.writer(&self.root, self.workspace.cwd())?.changes()?;
-        let own = changes.into_iter().rev().filter(|change| Path::new(&change.path) == path);
+        let mut own = changes.into_iter().rev().filter(|change| Path::new(&change.path) == path).peekable();
+        if own.peek().and_then(|last| last.after.as_ref()).is_none_or(|after| after.digest != text::digest(disk)) {
+            return Ok(false);
+        }
         for version in own.take(RECENT_CHANGES).filter_map(|change| change.before) {
             let earlier = self.engine.undo_store()?.content(&version.digest)?;
             if earlier.as_deref().and_then(as_text).is_some_and(|earlier| is_same_text(earlier, text)) {

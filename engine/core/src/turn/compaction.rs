@@ -11,7 +11,7 @@ use crate::message::{Content, Message};
 use crate::model::{Fault, Model, ModelError};
 use crate::plugin::HookEvent;
 use crate::record::Record;
-use crate::{Error, Event, MessageId, text};
+use crate::{Error, Event, MessageId, lock, text};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/summary.md");
 /// What the summary is shown of one call or result.
@@ -57,8 +57,15 @@ impl Turn {
         let outcome = async {
             let summary = self.summary(model, focus).await?;
             if let Ok(summary) = &summary {
+                // Only /compact comes here before the turn has taken a step.
+                let between_turns = lock(&self.progress).steps == 0;
                 let left_out = self.session.context(|context| context.briefings.beyond(room / 4));
-                self.session.record(Record::Compaction { id: id.clone(), summary: summary.clone(), left_out })?;
+                self.session.record(Record::Compaction {
+                    id: id.clone(),
+                    summary: summary.clone(),
+                    left_out,
+                    between_turns,
+                })?;
             }
             Ok(summary)
         };

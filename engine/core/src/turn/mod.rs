@@ -28,9 +28,9 @@ use self::reply::Replier;
 use self::stuck::StuckWatch;
 pub use self::workbench::Workbench;
 use crate::event::{Severity, Stop};
-use crate::gate::{Ceiling, Gate, Rules};
+use crate::gate::{Ceiling, EffectKind, Gate, Rules};
 use crate::model::{Finish, Secrets};
-use crate::plugin::{ModeSpec, Registry};
+use crate::plugin::{ModeSpec, Offer, Offered, Registry, ToolSpec};
 use crate::preamble::Topic;
 use crate::project::Project;
 use crate::record::Record;
@@ -161,7 +161,11 @@ impl Turn {
     }
 
     pub fn has_tool(&self, name: &str) -> bool {
+        // A tool that only finds others leads to none that the mode lacks.
+        let finds_tools =
+            |tool: &Offer<ToolSpec>| tool.offered == Offered::WhenCrowded && tool.effects == [EffectKind::Catalog];
         self.lineage().all(|turn| turn.mode().has_tool(name))
+            || self.scope.registry.tools.get(name).is_some_and(finds_tools)
     }
 
     pub fn gate(&self) -> Gate<'_> {

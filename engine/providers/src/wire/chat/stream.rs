@@ -143,7 +143,7 @@ fn take_call(piece: &Value, draft: &mut Draft) {
     // Some servers mark all their calls alike, so a name after whole arguments starts another.
     let is_finished = |call: &ToolCall| !name.is_empty() && !call.name.is_empty() && is_whole(&call.arguments);
     let known = match known.and_then(|position| draft.call_at(position)).filter(|call| is_finished(call)) {
-        Some(call) if call.name == name && call.arguments == arguments => return,
+        Some(call) if call.name == name && is_same_json(&call.arguments, &arguments) => return,
         Some(call) if call.name != name || !arguments.trim().is_empty() => None,
         _ => known,
     };
@@ -161,6 +161,10 @@ fn take_call(piece: &Value, draft: &mut Draft) {
         call.name += name;
     }
     call.arguments += &arguments;
+}
+
+fn is_same_json(one: &str, other: &str) -> bool {
+    serde_json::from_str::<Value>(one).ok() == serde_json::from_str(other).ok()
 }
 
 fn is_whole(arguments: &str) -> bool {
