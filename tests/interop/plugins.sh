@@ -66,6 +66,7 @@ scaffold() {
 }
 
 js_console() {
+  # shellcheck disable=SC2016 # the backticks are JavaScript's
   sed -i.old 's/=> `/=> (console.log("for", { name }), "") + `/' in-js/plugin.js
   has 'in-js: for {"name":"Ada"}' greet in-js
 }
