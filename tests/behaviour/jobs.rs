@@ -3,10 +3,12 @@
 use super::*;
 
 /// It says when it listens, and answers every connection.
+#[cfg(target_os = "linux")]
 const SERVER: &str = "perl -MIO::Socket::INET -e '$| = 1; \
     $s = IO::Socket::INET->new(Listen => 5, LocalAddr => q(127.0.0.1)) or die $!; \
     open F, q(>), qq($ENV{TMPDIR}/port); print F $s->sockport; close F; \
     while ($c = $s->accept) { print $c q(served); close $c }'";
+#[cfg(target_os = "linux")]
 const CLIENT: &str = "perl -MIO::Socket::INET -e 'open F, qq($ENV{TMPDIR}/port); \
     $s = IO::Socket::INET->new(q(127.0.0.1:) . <F>) or die $!; print <$s>'";
 

@@ -1,9 +1,8 @@
 //! The journal when it is shared, full, read-only, damaged, or from another version.
 
-use std::process::Command;
 use std::{fs, thread};
 
-use crate::support::world::{binary, finish};
+use crate::support::world::finish;
 use crate::support::*;
 
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/journal-1.db");
@@ -11,6 +10,10 @@ const FORMAT_1: &[u8] = include_bytes!("../fixtures/journal-1.db");
 /// Runs `script` with `$TENON` set, as root of namespaces of its own, in which it may mount.
 #[cfg(target_os = "linux")]
 fn with_mounts(world: &World, model: &Model, script: &str) -> Option<crate::support::world::Finished> {
+    use std::process::Command;
+
+    use crate::support::world::binary;
+
     if !Command::new("unshare").args(["-Urm", "true"]).status().is_ok_and(|status| status.success()) {
         assert!(std::env::var_os("CI").is_none(), "this test needs user namespaces");
         return None;

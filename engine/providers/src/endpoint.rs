@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use tenon_core::Config;
 use tenon_core::config::{WireFormat, variable};
@@ -156,7 +156,7 @@ impl Endpoint {
             return Err(ModelError::new(Fault::SignIn, message));
         }
         let base_url = provider.base_url()?;
-        let mut headers = HeaderMap::new();
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         let standard = wire::of(provider.wire).headers(provider.key.as_ref().map(|(key, _)| key.as_str()));
         let own = provider.headers.iter().map(|(name, value)| (name.as_str(), value.clone()));
         for (name, value) in standard.into_iter().chain(own) {

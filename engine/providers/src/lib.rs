@@ -124,7 +124,8 @@ impl Models for Providers {
         let id = id.map_or_else(|| self.default_model(config), |id| Ok(id.clone()))?;
         let endpoint = Endpoint::new(&self.provider(&id.provider, config)?, self.http.clone())?;
         let local = (endpoint.wire == WireFormat::Ollama).then(|| self.local.clone());
-        Ok(Arc::new(Remote { endpoint, profile: self.catalog.describe(id, config), local }))
+        let profile = self.catalog.describe(id, config);
+        Ok(Arc::new(Remote { endpoint, profile, local, transcript: Default::default() }))
     }
 
     fn resolve(&self, name: &str, config: &Config) -> Result<ModelId, ModelError> {

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, Response};
 use tenon_core::model::{Completion, Fault, Listener, Model, ModelError, ModelInfo, Request};
+use tokio::sync::Mutex;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
 
@@ -17,7 +18,7 @@ use crate::draft::Draft;
 use crate::endpoint::Endpoint;
 use crate::failure::root_cause;
 use crate::local::LocalModels;
-use crate::wire::{self, Framing, Outgoing, StreamError};
+use crate::wire::{self, Framing, Outgoing, StreamError, Transcript};
 
 /// Well over what the longest reply takes, envelopes included.
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -29,6 +30,7 @@ pub(crate) struct Remote {
     pub profile: Profile,
     /// Set where the server itself says what its model can do.
     pub local: Option<Arc<LocalModels>>,
+    pub transcript: Mutex<Transcript>,
 }
 
 impl Remote {
@@ -82,9 +84,9 @@ impl Model for Remote {
             local.remember(&endpoint.id, names);
         }
         let profile = self.current_profile();
-        let (route, body) = wire.encode(&Outgoing { request, profile: &profile });
-        let post = endpoint.request(Method::POST, &route)?.json(&body);
-        drop(body);
+        let written = self.transcript.lock().await.write(wire, &Outgoing { request, profile: &profile });
+        let (route, body) = written.map_err(|error| ModelError::new(Fault::Rejected, error.to_string()))?;
+        let post = endpoint.request(Method::POST, &route)?.body(body);
         let mut batches = self.events(endpoint.send(post).await?, wire.framing()).await?.ready_chunks(EVENTS_PER_BATCH);
 
         let mut draft = Draft::default();

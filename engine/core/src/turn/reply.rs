@@ -23,6 +23,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) struct Replier<'t> {
     turn: &'t Arc<Turn>,
+    /// The chosen model, kept open while the choice stands, so that it can build on its last request.
+    chosen: Option<(Option<ModelId>, Arc<dyn Model>)>,
     /// The fallback that has taken over for the rest of the turn.
     stand_in: Option<Arc<dyn Model>>,
     untried: std::slice::Iter<'t, ModelId>,
@@ -32,15 +34,11 @@ pub(super) struct Replier<'t> {
 
 impl<'t> Replier<'t> {
     pub fn new(turn: &'t Arc<Turn>) -> Self {
-        Self { turn, stand_in: None, next_compaction: 0, untried: turn.scope.config.fallback.iter() }
+        Self { turn, chosen: None, stand_in: None, next_compaction: 0, untried: turn.scope.config.fallback.iter() }
     }
 
     pub async fn next(&mut self) -> Result<(Vec<ToolCall>, Finish), Stop> {
-        let session = &self.turn.session;
-        let mut model = match &self.stand_in {
-            Some(model) => model.clone(),
-            None => self.turn.model()?,
-        };
+        let (session, mut model) = (&self.turn.session, self.model()?);
         let (tokens, window) = (session.context(|context| context.tokens), model.info().context_window);
         if is_full(tokens, window) && tokens >= self.next_compaction {
             self.turn.make_room(&*model, false).await?;
@@ -64,6 +62,15 @@ impl<'t> Replier<'t> {
                 (model, retries) = (self.fall_back(&model.info().id, error)?, 0);
             }
         }
+    }
+
+    fn model(&mut self) -> Result<Arc<dyn Model>, ModelError> {
+        let choice = self.turn.model_choice();
+        Ok(match (&self.stand_in, &self.chosen) {
+            (Some(model), _) => model.clone(),
+            (None, Some((earlier, model))) if *earlier == choice => model.clone(),
+            _ => self.chosen.insert((choice, self.turn.model()?)).1.clone(),
+        })
     }
 
     /// Changes the request so that `error` may not come again, and says whether it did.
@@ -144,9 +151,12 @@ impl<'t> Replier<'t> {
 impl Turn {
     /// That of the nearest mode or agent that names one, and otherwise the session's.
     pub fn model(&self) -> Result<Arc<dyn Model>, ModelError> {
-        let (config, choices) = (&self.scope.config, self.root().session.choices());
+        self.session.engine.models.open(self.model_choice().as_ref(), &self.scope.config)
+    }
+
+    fn model_choice(&self) -> Option<ModelId> {
         let named = self.lineage().find_map(|turn| turn.mode().model.clone());
-        self.session.engine.models.open(named.as_ref().or(choices.model(config)), config)
+        named.or_else(|| self.root().session.choices().model(&self.scope.config).cloned())
     }
 
     /// How long to wait before another try, if there is to be one.

@@ -1,5 +1,7 @@
 //! Anthropic Messages.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tenon_core::message::{Block, Body, Image};
 use tenon_core::model::Finish;
@@ -28,8 +30,8 @@ impl Wire for Messages {
         "v1/models"
     }
 
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
-        let (preamble, profile, entries) = (&outgoing.request.preamble, outgoing.profile, outgoing.entries());
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        let (preamble, profile) = (&outgoing.request.preamble, outgoing.profile);
         let max_tokens = profile.info.max_output.map_or(MAX_TOKENS_IF_UNKNOWN, |limit| limit.min(MAX_TOKENS));
         let mut body = json!({
             "model": outgoing.model(),
@@ -44,7 +46,7 @@ impl Wire for Messages {
                 .collect();
         }
         if let Some(budget) = outgoing.thinking_budget().map(|budget| budget.min(max_tokens / 2)) {
-            if budget >= 1024 && !is_in_unsigned_tool_turn(&entries) {
+            if budget >= 1024 && !is_in_unsigned_tool_turn(outgoing) {
                 body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
             }
         } else if profile.takes_effort && !profile.takes_budget {
@@ -53,8 +55,22 @@ impl Wire for Messages {
         if let Some(effort) = outgoing.effort().filter(|_| profile.takes_effort) {
             body["output_config"] = json!({"effort": effort});
         }
-        body["messages"] = messages(&entries).into();
         ("v1/messages".into(), body)
+    }
+
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+        let mut turns = turns(&outgoing.entries(span.clone()));
+        if span.end == outgoing.request.messages.len() {
+            // One breakpoint writes the cache for the next request. The other is where the last one wrote it, which
+            // the provider would not look back far enough to find after a step with many calls.
+            for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
+                blocks.last_mut().into_iter().for_each(|block| block["cache_control"] = json!({"type": "ephemeral"}));
+            }
+        }
+        turns
+            .into_iter()
+            .map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", blocks.into())]))
+            .collect()
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {
@@ -91,12 +107,13 @@ impl Wire for Messages {
 }
 
 /// With a thinking budget, a turn that is still calling tools must have begun with a signed thought.
-fn is_in_unsigned_tool_turn(entries: &[Entry<'_>]) -> bool {
+fn is_in_unsigned_tool_turn(outgoing: &Outgoing<'_>) -> bool {
+    let entries = outgoing.entries(0..outgoing.request.messages.len());
     let steps = entries.iter().rev().map_while(|entry| if let Entry::Step(step) = entry { Some(step) } else { None });
     steps.last().is_some_and(|first| first.blocks().first().and_then(|block| thought(first, block)).is_none())
 }
 
-fn messages(entries: &[Entry<'_>]) -> Vec<Value> {
+fn turns(entries: &[Entry<'_>]) -> Vec<(&'static str, Vec<Value>)> {
     let mut turns: Vec<(&str, Vec<Value>)> = vec![];
     for entry in entries {
         let from_user: Vec<_> = match entry {
@@ -112,15 +129,7 @@ fn messages(entries: &[Entry<'_>]) -> Vec<Value> {
             _ => turns.push(("user", from_user)),
         }
     }
-    // One breakpoint writes the cache for the next request. The other is where the last one wrote it, which
-    // the provider would not look back far enough to find after a step with many calls.
-    for (_, blocks) in turns.iter_mut().rev().filter(|(role, _)| *role == "user").take(2) {
-        blocks.last_mut().into_iter().for_each(|block| block["cache_control"] = json!({"type": "ephemeral"}));
-    }
     turns
-        .into_iter()
-        .map(|(role, blocks)| Value::from_iter([("role", Value::from(role)), ("content", blocks.into())]))
-        .collect()
 }
 
 fn content(part: Part<'_>) -> Value {

@@ -1,5 +1,7 @@
 //! Gemini's `streamGenerateContent`.
 
+use std::ops::Range;
+
 use serde_json::{Map, Value, json};
 use tenon_core::message::Body;
 use tenon_core::model::{Finish, Usage};
@@ -25,11 +27,15 @@ impl Wire for Gemini {
         key.map(|key| ("x-goog-api-key", key.into())).into_iter().collect()
     }
 
+    fn history_field(&self) -> &'static str {
+        "contents"
+    }
+
     fn models_route(&self) -> &'static str {
         "v1beta/models"
     }
 
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
         let (preamble, profile) = (&outgoing.request.preamble, outgoing.profile);
         let mut body = json!({"systemInstruction": {"parts": [{"text": preamble.system}]}});
         if !preamble.tools.is_empty() {
@@ -53,11 +59,14 @@ impl Wire for Gemini {
             }
             body["generationConfig"] = json!({"thinkingConfig": thinking});
         }
-        body["contents"] = outgoing.entries().into_iter().flat_map(contents).collect();
         (
             format!("v1beta/models/{}:streamGenerateContent?alt=sse", outgoing.model().trim_start_matches("models/")),
             body,
         )
+    }
+
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+        outgoing.entries(span).into_iter().flat_map(contents).collect()
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {

@@ -1,5 +1,7 @@
 //! The conversation as one particular model may be shown it.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tenon_core::message::{Block, Content, Image, Message, Step, ToolCall, ToolResult};
 use tenon_core::model::Request;
@@ -74,10 +76,15 @@ impl<'a> Outgoing<'a> {
         tools.collect()
     }
 
+    /// The system prompt as a message, if `span` opens the conversation.
+    pub(super) fn system_message(&self, span: &Range<usize>) -> Option<Value> {
+        (span.start == 0).then(|| json!({"role": "system", "content": self.request.preamble.system}))
+    }
+
     /// Neighbouring user messages are joined, since many chat templates insist on turns.
-    pub(super) fn entries(&self) -> Vec<Entry<'a>> {
+    pub(super) fn entries(&self, span: Range<usize>) -> Vec<Entry<'a>> {
         let (model, mut entries) = (&self.profile.info, vec![]);
-        for (index, message) in self.request.messages.iter().enumerate() {
+        for (index, message) in span.clone().zip(&self.request.messages[span]) {
             match (&**message, entries.last_mut()) {
                 (Message::User(content), Some(Entry::User(earlier))) => earlier.extend(parts(content, model.images)),
                 (Message::User(content), _) => entries.push(Entry::User(parts(content, model.images).collect())),
@@ -136,6 +143,10 @@ pub(super) fn name(call: &ToolCall) -> &str {
 impl<'a> PastStep<'a> {
     pub fn blocks(&self) -> &'a [Block] {
         &self.step.reply.blocks
+    }
+
+    pub fn opaque(&self, key: &str) -> Option<&'a Value> {
+        self.blocks().iter().find_map(|block| block.opaque.get(key))
     }
 
     pub fn text(&self) -> String {

@@ -1,4 +1,4 @@
-//! The wire formats. Each is two pure functions: a conversation into a request, and an event into a reply.
+//! The wire formats, as pure functions: a conversation into a request, and an event into a reply.
 
 mod anthropic;
 mod chat;
@@ -6,22 +6,34 @@ mod gemini;
 mod history;
 mod ollama;
 mod responses;
+mod transcript;
+
+use std::ops::Range;
 
 use serde_json::Value;
 use tenon_core::config::WireFormat;
 
 pub(crate) use self::history::Outgoing;
+pub(crate) use self::transcript::Transcript;
 use crate::draft::Draft;
 
 pub(crate) trait Wire: Sync {
-    /// The route below the base URL, and the body.
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value);
+    /// The route below the base URL, and the body without the conversation.
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value);
+
+    /// The conversation's items for a span of the messages, which starts with the first of them or with a step.
+    /// A span that stops short of the end must come out the same whatever follows it.
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value>;
 
     /// Takes in the data of one event. Events of unknown kinds are ignored.
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError>;
 
     fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
         key.filter(|key| !key.is_empty()).map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+    }
+
+    fn history_field(&self) -> &'static str {
+        "messages"
     }
 
     fn framing(&self) -> Framing {

@@ -1,5 +1,7 @@
 //! Ollama's own chat API. Unlike its OpenAI-style route, it lets us set the window and forbid silent cuts.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tenon_core::model::{Finish, Usage};
 
@@ -18,7 +20,7 @@ impl Wire for Ollama {
         "api/tags"
     }
 
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
         let info = &outgoing.profile.info;
         let mut body = json!({
             "model": outgoing.model(),
@@ -35,13 +37,16 @@ impl Wire for Ollama {
             Some(switch @ ("none" | "on")) => body["think"] = (switch == "on").into(),
             Some(level) => body["think"] = level.into(),
         }
-        let system = json!({"role": "system", "content": outgoing.request.preamble.system});
-        let messages = outgoing.entries().into_iter().flat_map(|entry| match entry {
+        ("api/chat".into(), body)
+    }
+
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+        let system = outgoing.system_message(&span);
+        let messages = outgoing.entries(span).into_iter().flat_map(|entry| match entry {
             Entry::User(parts) => vec![user(parts)],
             Entry::Step(step) => step_messages(&step),
         });
-        body["messages"] = [system].into_iter().chain(messages).collect();
-        ("api/chat".into(), body)
+        system.into_iter().chain(messages).collect()
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {

@@ -1,5 +1,7 @@
 //! OpenAI Responses, used without state on the server: reasoning travels with us, encrypted.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tenon_core::message::{Block, Body};
 use tenon_core::model::{Finish, Usage};
@@ -15,7 +17,11 @@ const REASONING_ITEM: &str = "reasoning_item";
 pub(super) struct Responses;
 
 impl Wire for Responses {
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+    fn history_field(&self) -> &'static str {
+        "input"
+    }
+
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
         let preamble = &outgoing.request.preamble;
         let mut body = json!({
             "model": outgoing.model(),
@@ -36,14 +42,17 @@ impl Wire for Responses {
             json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
         });
         body["tools"] = tools.collect();
-        let items = outgoing.entries().into_iter().flat_map(|entry| match entry {
+        ("responses".into(), body)
+    }
+
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+        let items = outgoing.entries(span).into_iter().flat_map(|entry| match entry {
             Entry::User(parts) => {
                 vec![json!({"role": "user", "content": parts.into_iter().map(input).collect::<Value>()})]
             }
             Entry::Step(step) => said(&step).into_iter().chain(step.answers().map(result)).collect(),
         });
-        body["input"] = items.collect();
-        ("responses".into(), body)
+        items.collect()
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {

@@ -3,6 +3,8 @@
 mod request;
 mod stream;
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::{Outgoing, StreamError, Wire};
@@ -18,8 +20,12 @@ const SIGNATURE: &str = "signature";
 const EXTRA_CONTENT: &str = "extra_content";
 
 impl Wire for ChatCompletions {
-    fn encode(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
-        ("chat/completions".into(), request::body(outgoing))
+    fn envelope(&self, outgoing: &Outgoing<'_>) -> (String, Value) {
+        ("chat/completions".into(), request::envelope(outgoing))
+    }
+
+    fn history(&self, outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+        request::messages(outgoing, span)
     }
 
     fn decode(&self, data: &str, draft: &mut Draft) -> Result<(), StreamError> {

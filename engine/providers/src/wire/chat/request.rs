@@ -1,5 +1,7 @@
 //! Writes a Chat Completions request.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 use tenon_core::message::{Body, ToolCall};
 
@@ -19,13 +21,19 @@ enum Dialect {
     OpenRouter,
 }
 
-pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
-    let dialect = match outgoing.provider() {
-        "deepseek" => Dialect::DeepSeek,
-        "mistral" => Dialect::Mistral,
-        "openrouter" => Dialect::OpenRouter,
-        _ => Dialect::Standard,
-    };
+impl Dialect {
+    fn of(outgoing: &Outgoing<'_>) -> Self {
+        match outgoing.provider() {
+            "deepseek" => Self::DeepSeek,
+            "mistral" => Self::Mistral,
+            "openrouter" => Self::OpenRouter,
+            _ => Self::Standard,
+        }
+    }
+}
+
+pub(super) fn envelope(outgoing: &Outgoing<'_>) -> Value {
+    let dialect = Dialect::of(outgoing);
     let mut body = json!({"model": outgoing.model(), "stream": true});
     if dialect != Dialect::Mistral {
         body["stream_options"] = json!({"include_usage": true});
@@ -45,20 +53,21 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     if !outgoing.request.preamble.tools.is_empty() {
         body["tools"] = outgoing.function_tools();
     }
-    body["messages"] = messages(outgoing, dialect).into();
     body
 }
 
-fn messages(outgoing: &Outgoing<'_>, dialect: Dialect) -> Vec<Value> {
-    let mut messages = vec![json!({"role": "system", "content": outgoing.request.preamble.system})];
-    let mut wants_reasoning = dialect == Dialect::DeepSeek;
-    for entry in outgoing.entries() {
+pub(super) fn messages(outgoing: &Outgoing<'_>, span: Range<usize>) -> Vec<Value> {
+    let (dialect, earlier) = (Dialect::of(outgoing), outgoing.entries(0..span.start));
+    let mut messages = Vec::from_iter(outgoing.system_message(&span));
+    let mut wants_reasoning = dialect == Dialect::DeepSeek
+        || earlier.iter().any(|entry| matches!(entry, Entry::Step(step) if has_reasoning_content(step)));
+    for entry in outgoing.entries(span) {
         let from_user = match entry {
             Entry::User(parts) => Some(parts),
             Entry::Step(step) => {
                 let mut said = assistant(&step, dialect);
                 // A server that has sent this field once may refuse any later call that comes without it.
-                if said[REASONING_CONTENT].is_string() {
+                if has_reasoning_content(&step) {
                     wants_reasoning = true;
                 } else if wants_reasoning {
                     said[REASONING_CONTENT] = "".into();
@@ -93,24 +102,27 @@ fn user(parts: Vec<Part<'_>>) -> Value {
     json!({"role": "user", "content": content.collect::<Value>()})
 }
 
+/// Its providers want this field back for all their models. The other fields a model may refuse.
+fn has_reasoning_content(step: &PastStep<'_>) -> bool {
+    step.is_same_provider
+        && step.opaque(REASONING_DETAILS).is_none()
+        && step.opaque(REASONING_FIELD).is_some_and(|field| field == REASONING_CONTENT)
+}
+
 fn assistant(step: &PastStep<'_>, dialect: Dialect) -> Value {
     let mut message = json!({"role": "assistant", "content": step.text()});
-    let data = |key| step.blocks().iter().find_map(|block| block.opaque.get(key));
-    match (data(REASONING_DETAILS), data(REASONING_FIELD).and_then(Value::as_str)) {
+    match (step.opaque(REASONING_DETAILS), step.opaque(REASONING_FIELD).and_then(Value::as_str)) {
         (Some(details), _) if step.is_signed => message[REASONING_DETAILS] = details.clone(),
         (None, Some("content")) if step.is_own => {
             let mut thinking = json!({"type": "thinking", "thinking": [{"type": "text", "text": step.reasoning()}]});
-            if let Some(signature) = data(SIGNATURE).filter(|_| step.is_signed) {
+            if let Some(signature) = step.opaque(SIGNATURE).filter(|_| step.is_signed) {
                 thinking[SIGNATURE] = signature.clone();
             }
             let text =
                 Some(step.text()).filter(|text| !text.is_empty()).map(|text| json!({"type": "text", "text": text}));
             message["content"] = [thinking].into_iter().chain(text).collect();
         }
-        // Its providers want this one back for all their models. The other fields a model may refuse.
-        (None, Some(REASONING_CONTENT)) if step.is_same_provider => {
-            message[REASONING_CONTENT] = step.reasoning().into()
-        }
+        _ if has_reasoning_content(step) => message[REASONING_CONTENT] = step.reasoning().into(),
         (None, Some(field)) if step.is_own => message[field] = step.reasoning().into(),
         _ => {}
     }
