@@ -30,6 +30,7 @@ fn the_shell_reads_and_does_not_write_with_or_without_the_sandbox() {
         assert_eq!(model.results()[0], "text");
         assert_eq!(turn.statuses()[1..], ["failed"; 7]);
         assert_eq!(by_hand(&world, "git status --short; cat old"), "?? old\ntext");
+        assert!(!model.results().concat().contains("run this again"), "the advice leads only to a refusal");
         // A question that the user could answer with yes would be a way round, too.
         assert!(turn.questions().is_empty());
     }

@@ -66,6 +66,7 @@ fn a_page_whose_limits_could_be_misread_is_left_out_and_the_rest_load() {
         ("agents/empty.md", "---\nceiling:\n---\nx", "write none, read-only or full"),
         ("agents/nested.md", "---\npermission:\n  edit: deny\n---\nx", "did you mean `ceiling`?"),
         ("agents/alias.md", "---\nmodel: sonnet\n---\nx", "provider/"),
+        ("agents/slip.md", "---\nmodle: openai/small\n---\nx", "did you mean `model`?"),
         ("agents/steps.md", "---\nmax_steps: many\n---\nx", "not a number"),
     ];
     let (world, model) = (with_page("modes/a.md", AUDITOR), Model::start([]));
@@ -82,12 +83,24 @@ fn a_page_whose_limits_could_be_misread_is_left_out_and_the_rest_load() {
 fn prose_that_mentions_a_limit_is_none() {
     for page in [
         "---\ndescription: |\n  Audits.\n  Tools: few\nmetadata:\n  tools: 3\n---\nx",
+        "---\ndescription: Audits.\nmode: subagent\ncolor: red\nmemory: user\n---\nx",
         "Audits.\nTools: few\n```\ntools = []\n```",
     ] {
         let (turn, model) = with_page("agents/a.md", page).turn([]);
         assert_eq!(turn.asides(), "");
         assert_has(heard(&model), "- a: Audits.");
     }
+}
+
+#[test]
+fn a_listed_tool_that_does_not_exist_is_named_when_the_role_is_used() {
+    let world = with_page("agents/a.md", "---\ntools: Raed, WebFetch, gr*\n---\nx");
+    let model = Model::start([]);
+    let mut editor = world.editor(&model);
+    assert_eq!(editor.prompt("go").asides(), "");
+    let notices = editor.prompt("/a look").asides();
+    assert_has(&notices, "a lists the tool \"Raed\", which this session lacks. Did you mean \"read\"?");
+    assert_eq!(notices.matches("lists the tool").count(), 1);
 }
 
 #[test]

@@ -46,6 +46,18 @@ fn a_spent_quota_falls_back_without_a_retry() {
 }
 
 #[test]
+fn a_summary_that_the_user_asks_for_falls_back_too() {
+    let model = Model::start([say("Noted."), fail(402, "Spent."), say("The gist.")]);
+    let world = using(GPT, &model).config(&format!("fallback = [\"{GROK}\"]"));
+    let mut editor = open(&world);
+    editor.prompt("go");
+    assert_eq!(editor.prompt("/compact").stop(), "end_turn");
+    editor.prompt("on");
+    assert_eq!(vendors_asked(&model), ["openai", "openai", "xai", "openai"]);
+    assert_has(model.last_request().to_string(), "The gist.");
+}
+
+#[test]
 fn fallbacks_are_tried_in_order_and_the_last_failure_is_reported() {
     let model = Model::start([fail(402, "first"), fail(402, "second"), fail(402, "third")]);
     let config = format!("fallback = [\"{GPT}\", \"{MISTRAL}\", \"{GEMINI}\", \"{GROK}\"]");

@@ -1,4 +1,4 @@
-//! Remembers each file as the model last saw it, so that no change overwrites what it has not seen.
+//! Remembers each file as the model last saw it, so that no change overwrites a later one.
 
 use memchr::{memchr_iter, memmem};
 use tenon_sdk::Result;

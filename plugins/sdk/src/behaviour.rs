@@ -101,6 +101,8 @@ pub struct Info {
     pub session: String,
     pub cwd: String,
     pub mode: String,
+    /// The one in force: full, read-only or none.
+    pub ceiling: String,
     pub is_child: bool,
     pub plan: Vec<PlanEntry>,
     /// The model's last words.

@@ -1,6 +1,6 @@
 //! Says when it was the sandbox that made a command fail, and what to ask for.
 
-use tenon_sdk::{Result, process};
+use tenon_sdk::{Result, process, session};
 
 /// All lower case.
 #[rustfmt::skip]
@@ -44,9 +44,11 @@ pub fn annotate(id: process::Id, output: String, failed: bool) -> Result<String>
         _ if failed && !lines_with(&[WRITE_FAILURES]).is_empty() => ("refused a write".into(), "unsandboxed"),
         _ => return Ok(output),
     };
-    Ok(format!(
-        "{output}\n[The sandbox {cause}. If the task needs it, run this again with {argument}: true, which asks the user.]"
-    ))
+    let advice = match session::info()?.ceiling.as_str() {
+        "full" => format!("If the task needs it, run this again with {argument}: true, which asks the user."),
+        _ => "This mode is read-only, so that cannot be lifted.".into(),
+    };
+    Ok(format!("{output}\n[The sandbox {cause}. {advice}]"))
 }
 
 /// The words of error messages that could be paths.

@@ -71,6 +71,9 @@ impl Vendor {
         if !asks_for_reply(request) {
             return wire.look_up(request).unwrap_or_else(not_found);
         }
+        if request.header("content-type") != "application/json" {
+            return Response::new(415, "text/plain", "the body is not labelled as JSON");
+        }
         if let Err(problem) = wire.check(request, &self.ledger) {
             return wire.bad_request(&problem);
         }

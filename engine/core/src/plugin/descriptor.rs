@@ -45,12 +45,21 @@ impl ModeSpec {
         if self.title.is_empty() { &self.name } else { &self.title }
     }
 
-    /// People write `WebFetch` for `web_fetch`.
     pub(crate) fn has_tool(&self, tool: &str) -> bool {
-        let plain = |name: &str| name.to_lowercase().replace('_', "");
-        let matches = |name: &String| plain(name).parse::<NamePattern>().is_ok_and(|name| name.matches(&plain(tool)));
-        self.ceiling != Ceiling::None && self.tools.as_ref().is_none_or(|names| names.iter().any(matches))
+        self.ceiling != Ceiling::None
+            && self.tools.as_ref().is_none_or(|names| names.iter().any(|name| stands_for(name, tool)))
     }
+
+    /// The names in its list that stand for none of `tools`.
+    pub(crate) fn tools_missing_from<'a>(&self, tools: impl Iterator<Item = &'a str> + Clone) -> Vec<&String> {
+        self.tools.iter().flatten().filter(|name| !tools.clone().any(|tool| stands_for(name, tool))).collect()
+    }
+}
+
+/// People write `WebFetch` for `web_fetch`.
+fn stands_for(name: &str, tool: &str) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace('_', "");
+    plain(name).parse::<NamePattern>().is_ok_and(|name| name.matches(&plain(tool)))
 }
 
 #[derive(Default, Deserialize)]

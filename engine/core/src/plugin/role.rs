@@ -7,7 +7,8 @@ use super::front_matter::{Document, plain_key};
 use crate::text;
 
 const LIMITS: [&str; 3] = ["ceiling", "max_steps", "tools"];
-/// Other agents' words for them.
+const CHOICES: [&str; 2] = ["effort", "model"];
+/// Other agents' words for the limits.
 const FOREIGN: [(&str, &str); 9] = [
     ("allowed_tools", "tools"),
     ("disallowedtools", "tools"),
@@ -50,6 +51,11 @@ fn check_keys(document: &Document) -> Result<(), String> {
         if let Some(meant) = foreign(key).or_else(|| text::nearest(key, LIMITS)) {
             return Err(misnamed(key, meant));
         }
+    }
+    // Other agents have a key `mode`, which is no slip for `model`.
+    let mut others = document.fields.keys().filter(|key| *key != "mode" && !CHOICES.contains(&key.as_str()));
+    if let Some((key, meant)) = others.find_map(|key| Some((key, text::nearest(key, CHOICES)?))) {
+        return Err(misnamed(key, meant));
     }
     let prose = document.body.lines().take_while(|line| !line.starts_with("```"));
     if let Some(key) = prose

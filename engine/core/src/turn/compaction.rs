@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Turn;
+use super::reply::Replier;
 use crate::context::Context;
 use crate::event::{Status, Stop};
 use crate::message::{Content, Message};
 use crate::model::{Fault, Model, ModelError};
 use crate::plugin::HookEvent;
 use crate::record::Record;
-use crate::{Error, Event, MessageId, lock, text};
+use crate::{Event, MessageId, lock, text};
 
 const INSTRUCTIONS: &str = include_str!("../prompts/summary.md");
 /// What the summary is shown of one call or result.
@@ -40,8 +41,11 @@ impl Turn {
         if !self.session.context(Context::has_history) {
             return Ok(self.session.say("There is nothing to compact yet.".into())?);
         }
-        let model = self.model()?;
-        Ok(self.compact(&*model, focus, model.info().context_window).await?.map_err(Error::from)?)
+        let (mut model, mut replier) = (self.model()?, Replier::new(self));
+        while let Err(error) = self.compact(&*model, focus, model.info().context_window).await? {
+            model = replier.fall_back(&model.info().id, error)?;
+        }
+        Ok(())
     }
 
     /// `room` is how many tokens the model takes, as far as is known.
@@ -84,13 +88,12 @@ impl Turn {
 
     /// Goes through the transcript in pieces that fit, carrying the summary so far along.
     async fn summary(self: &Arc<Self>, model: &dyn Model, focus: &str) -> Result<Result<String, ModelError>, Stop> {
-        let failed = |reason: &str| {
-            Ok(Err(ModelError::new(Fault::Rejected, format!("{reason} The conversation is unchanged."))))
-        };
+        let failed =
+            |fault, reason: &str| Ok(Err(ModelError::new(fault, format!("{reason} The conversation is unchanged."))));
         let ruling = self.hooks(HookEvent::BeforeCompact, "", || json!({"text": focus})).await?;
         let ruling = self.unless_cancelled(self.settle(ruling, "Compact the conversation?")).await?;
         if let Some(reason) = ruling.denial {
-            return failed(&reason);
+            return failed(Fault::Rejected, &reason);
         }
         let focus = [vec![ruling.replacement.map_or(focus.into(), |(text, _)| text)], ruling.notes].concat().join("\n");
         let system = if focus.trim().is_empty() {
@@ -120,13 +123,13 @@ impl Turn {
                 Err(error) if error.fault == Fault::TooLong && piece.len() > MIN_PIECE_BYTES => {
                     piece_bytes = piece.len() / 2
                 }
-                Err(error) => return failed(&error.message),
+                Err(error) => return failed(error.fault, &error.message),
             }
         }
         match summary.trim() {
-            "" => failed("The model wrote no summary."),
+            "" => failed(Fault::Rejected, "The model wrote no summary."),
             summary if text::tokens(summary.len()) >= tokens.min(model.info().context_window / 2) => {
-                failed("The summary came out too long to help.")
+                failed(Fault::Rejected, "The summary came out too long to help.")
             }
             summary => Ok(Ok(summary.into())),
         }

@@ -12,7 +12,7 @@ use crate::gate::Ceiling;
 use crate::model::Preamble;
 use crate::plugin::{Export, HookEvent, ModeSpec, Offer};
 use crate::record::Record;
-use crate::{Error, lock, preamble};
+use crate::{Error, lock, preamble, text};
 
 const TOPIC: &str = "mode";
 
@@ -93,6 +93,7 @@ impl Turn {
         {
             return Ok(());
         }
+        self.warn_of_missing_tools();
         let window = || self.model().map_or(u64::MAX, |model| model.info().context_window);
         let tools = scope.registry.offered(|name| self.has_tool(name), &loaded, window);
         let is_current = tools.len() == known.tools.len()
@@ -110,6 +111,16 @@ impl Turn {
             }
         }
         Ok(())
+    }
+
+    fn warn_of_missing_tools(&self) {
+        let (mode, known) = (self.mode(), self.scope.registry.tools.keys().map(String::as_str));
+        for name in mode.tools_missing_from(known.clone()) {
+            let nearest = text::nearest(&name.to_lowercase(), known.clone());
+            let guess = nearest.map(|tool| format!(" Did you mean \"{tool}\"?")).unwrap_or_default();
+            self.session
+                .warn_once(&format!("{} lists the tool \"{name}\", which this session lacks.{guess}", mode.title()));
+        }
     }
 
     /// The model has finished. New words from the user, the mode's review or a hook can keep it at work.
@@ -152,6 +163,7 @@ impl Turn {
             "session": self.session.id,
             "cwd": self.session.workspace.cwd().to_string_lossy(),
             "mode": self.session.choices().mode(&self.scope.config),
+            "ceiling": self.gate().ceiling,
             "is_child": self.parent.is_some(),
             "plan": plan,
             "reply": reply,

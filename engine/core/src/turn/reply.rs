@@ -130,7 +130,7 @@ impl<'t> Replier<'t> {
     }
 
     /// The next fallback that can be opened, if `error` is an outage or a spent quota.
-    fn fall_back(&mut self, failed: &ModelId, error: ModelError) -> Result<Arc<dyn Model>, ModelError> {
+    pub fn fall_back(&mut self, failed: &ModelId, error: ModelError) -> Result<Arc<dyn Model>, ModelError> {
         let (session, config) = (&self.turn.session, &self.turn.scope.config);
         if !matches!(error.fault, Fault::Transient { .. } | Fault::Quota) {
             return Err(error);
