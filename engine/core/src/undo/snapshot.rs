@@ -57,7 +57,9 @@ impl Snapshot {
         let unknown =
             found.iter().filter(|(path, (stamp, _))| !is_known(path, *stamp)).map(|(path, found)| (path, Some(found)));
         let gone = last.entries.keys().filter(|path| !found.contains_key(*path)).map(|path| (path, None));
-        let news: Vec<_> = unknown.chain(gone).collect();
+        let mut news: Vec<_> = unknown.chain(gone).collect();
+        // In any other order, each transaction would rewrite most pages of the store's list.
+        news.sort_unstable_by_key(|(path, _)| *path);
         let sizes = news.iter().filter_map(|(_, found)| Some((*found)?.0.size)).filter(|size| *size <= MAX_FILE_BYTES);
         if sizes.sum::<u64>() > MAX_NEW_BYTES {
             return Err("the files that git does not ignore take over 512 MiB".into());
