@@ -16,21 +16,22 @@ impl Document {
     pub fn parse(source: &str) -> Result<Self, String> {
         let with_line_feeds = source.contains('\r').then(|| source.replace("\r\n", "\n").replace('\r', "\n"));
         let source = with_line_feeds.as_deref().unwrap_or(source);
-        let mut lines = source.trim_start().split_inclusive('\n');
-        if lines.next().is_none_or(|line| line.trim() != "---") {
+        let (opening, rest) = source.trim_start().split_once('\n').unwrap_or((source, ""));
+        if opening.trim() != "---" {
             return Ok(Self { fields: HashMap::new(), key_lines: vec![], body: source.trim().into() });
         }
-        let is_end = |line: &str| matches!(line.trim_end(), "---" | "...");
-        if !lines.clone().any(is_end) {
+        let head_lines = rest.split_inclusive('\n').take_while(|line| !matches!(line.trim_end(), "---" | "..."));
+        let (head, closing) = rest.split_at(head_lines.map(str::len).sum());
+        if closing.is_empty() {
             return Err("its front matter is never closed: add a line of --- after it".into());
         }
-        let head = lines.by_ref().take_while(|line| !is_end(line)).collect::<String>().replace('\u{a0}', " ");
+        let (head, (_, body)) = (head.replace('\u{a0}', " "), closing.split_once('\n').unwrap_or_default());
         let yaml = as_yaml(&head);
         let key_lines =
             head.lines().filter(|line| yaml.is_none() || !line.starts_with(' ')).map(str::to_owned).collect();
         let fields = yaml.unwrap_or_else(|| as_typed(&head)).into_iter();
         let fields = fields.map(|(key, value)| (plain_key(&key), value.trim().to_owned()));
-        Ok(Self { fields: fields.collect(), key_lines, body: lines.collect::<String>().trim().into() })
+        Ok(Self { fields: fields.collect(), key_lines, body: body.trim().into() })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {

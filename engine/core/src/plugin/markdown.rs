@@ -1,7 +1,7 @@
 //! Skills, agents and modes that are only Markdown. Each file is a plugin with no grant, so it can only narrow.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -71,7 +71,8 @@ impl Shelf {
             let own = project.trusted_files(".tenon").filter(|(path, _)| is_page(path));
             let own = own.filter(|(path, _)| path.parent().is_some_and(|folder| folder.ends_with(name)));
             pages.extend(own.map(|(path, bytes)| (Page::parse(kind, &path, bytes), path)));
-            let users = entries(&home.path().join(name)).into_iter().filter(|path| is_page(path));
+            let users =
+                entries(&home.path().join(name)).into_iter().map(|entry| entry.path()).filter(|path| is_page(path));
             pages.extend(users.map(|path| (stamp(&path).and_then(|_| Page::read(kind, &path)), path)));
         }
         gather(pages)
@@ -137,12 +138,17 @@ fn stamp(path: &Path) -> Result<Stamp, String> {
 }
 
 /// Sorted, and without hidden files.
-fn entries(folder: &Path) -> Vec<PathBuf> {
+fn entries(folder: &Path) -> Vec<DirEntry> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> =
-        all.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
+    let mut entries: Vec<_> = all.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).collect();
+    entries.sort_by_cached_key(DirEntry::file_name);
+    entries
+}
+
+/// Where the entry leads. A broken link stays as it is.
+fn resolve(entry: &DirEntry) -> PathBuf {
+    let (path, is_link) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    if is_link { dunce::canonicalize(&path).unwrap_or(path) } else { path }
 }
 
 fn is_markdown(path: &Path) -> bool {
@@ -157,21 +163,20 @@ fn is_page(path: &Path) -> bool {
     is_markdown(path) && !is_named(path, "readme")
 }
 
-/// Each folder's `SKILL.md`, and loose pages at the top, with links resolved. A broken link stays as it is.
+/// Each folder's `SKILL.md`, and loose pages at the top, with links resolved.
 fn skill_files(root: &Path) -> Vec<PathBuf> {
-    let resolve = |path: PathBuf| if path.is_symlink() { dunce::canonicalize(&path).unwrap_or(path) } else { path };
     let (mut found, mut pending, mut visits) = (vec![], vec![(root.to_owned(), 0)], 0..MAX_SKILL_FOLDERS);
     while let (Some((folder, depth)), Some(_)) = (pending.pop(), visits.next()) {
         let entries = entries(&folder);
-        if let Some(skill) = entries.iter().find(|path| depth > 0 && is_named(path, "skill")) {
-            found.push(resolve(skill.clone()));
+        if let Some(skill) = entries.iter().find(|entry| depth > 0 && is_named(&entry.path(), "skill")) {
+            found.push(resolve(skill));
             continue;
         } else if depth > 0 && entries.is_empty() && folder.is_symlink() {
             found.push(folder);
             continue;
         }
-        let (pages, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|path| is_markdown(path));
-        found.extend(pages.into_iter().filter(|path| depth == 0 && is_page(path)).map(resolve));
+        let (pages, others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| is_markdown(&entry.path()));
+        found.extend(pages.into_iter().filter(|entry| depth == 0 && is_page(&entry.path())).map(resolve));
         let below = others.into_iter().rev().filter(|_| depth < MAX_SKILL_DEPTH).map(resolve);
         pending.extend(below.map(|path| (path, depth + 1)));
     }
