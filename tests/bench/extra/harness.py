@@ -52,6 +52,12 @@ class World:
             client.initialize()
             yield client
 
+    def warm(self) -> None:
+        """Fills the compile cache, so that no compiling in the background competes with what is timed."""
+        with self.editor() as client:
+            calls = [ToolCall("read", {"path": "."}), ToolCall("bash", {"command": "true"})]
+            self.round_trips(client, client.new_session().value["sessionId"], calls)
+
     def start_ms(self, runs: int = 21) -> float:
         """The median time from spawn to the answer to session/new."""
 
@@ -100,4 +106,5 @@ def median_ms(work: Callable[[], object], runs: int = 21) -> float:
 
 
 def report(metric: str, value: float, unit: str, goal: float | None = None) -> None:
-    print(f"{metric}: {value:.3g} {unit}" + (f" (goal under {goal:g})" if goal is not None else ""), flush=True)
+    figure = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    print(f"{metric}: {figure} {unit}" + (f" (goal under {goal:g})" if goal is not None else ""), flush=True)

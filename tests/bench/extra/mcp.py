@@ -64,6 +64,7 @@ def new_session_ms(here: World, servers: int) -> float:
 
 def main() -> None:
     with world() as here:
+        here.warm()
         own, (card, step) = server_alone_ms(), call_ms(here)
         report("the server's own time", own, "ms")
         report("an MCP call adds", card - own, "ms", 1)

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from harness import World, report, world
 
@@ -42,9 +42,10 @@ def files(w: World, count: int) -> None:
 
 def long_session(w: World, count: int) -> None:
     (w.work / "file").write_text("plain words\n" * 20)
-    left = iter(range(count))
+    left, sizes = iter(range(count)), []
 
     def script(request: Request) -> Sequence[Step]:
+        sizes.append(len(request.body))
         is_summary, request.body = b'"tools"' not in request.body[:400], b""
         return [Text("Done.")] if is_summary or next(left, None) is None else [ToolCall("read", {"path": "file"})]
 
@@ -54,6 +55,7 @@ def long_session(w: World, count: int) -> None:
         ended = client.prompt(created["sessionId"], "Go.").result(3600).at
         assert len(client.updates_of("tool_call")) == count
         report(f"{count} calls, each", (ended - started) * 1000 / count, "ms")
+        report(f"{count} calls, mean request", mean(sizes) / 1000, "kB")
         report(f"{count} calls, peak memory", peak_mb(client.process.pid), "MB")
     with w.editor() as client:
         asked = time.monotonic()
@@ -89,9 +91,7 @@ def sessions(w: World, count: int) -> None:
 
 def main() -> None:
     with world() as warm:
-        with warm.editor() as client:
-            calls = [ToolCall("read", {"path": "."}), ToolCall("bash", {"command": "true"})]
-            warm.round_trips(client, client.new_session().value["sessionId"], calls)
+        warm.warm()
         for scenario, usual in ((files, 5000), (long_session, 1000), (log, 100), (sessions, 10)):
             for size in (usual, usual * 10):
                 with world() as w:
