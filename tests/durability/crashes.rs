@@ -73,7 +73,8 @@ fn crash_one_session(seed: u64) {
         for content in ["file0", "file1"].into_iter().filter(|name| world.has(name)).map(|name| world.read(name)) {
             assert!(content == content[..1].repeat(FILE_BYTES), "seed {seed}, kill {kill}: a file is half written");
         }
-        assert_eq!(editor.prompt("stop").text(), "Stopped.", "seed {seed}, kill {kill}");
+        let next = editor.prompt("stop");
+        assert_eq!(next.text(), "Stopped.", "seed {seed}, kill {kill}: {:?}", next.frames.last());
     }
 }
 

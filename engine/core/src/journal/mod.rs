@@ -1,11 +1,12 @@
 //! The SQLite store of sessions: an index, and append-only records with one writer for each session.
 
 mod index;
+mod lease;
 mod replay;
 mod upkeep;
 
 use std::fmt::Display;
-use std::fs::{self, File, TryLockError};
+use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 
 pub use self::index::{Page, Summary};
+use self::lease::Lease;
 use crate::message::Content;
 use crate::record::Record;
 use crate::undo::FileChange;
@@ -246,32 +248,6 @@ pub(crate) fn failure(folder: &Path, cause: impl Display) -> Error {
 
 pub(crate) fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
-}
-
-/// A locked file, which the system unlocks however the process ends.
-///
-/// Removing it leaves a narrow race for two new holders; the records' primary key then stops the second.
-struct Lease {
-    path: PathBuf,
-    _locked: File,
-}
-
-impl Lease {
-    fn take(path: PathBuf) -> Result<Self, TryLockError> {
-        let file = File::create(&path).map_err(TryLockError::Error)?;
-        file.try_lock()?;
-        Ok(Self { path, _locked: file })
-    }
-
-    fn is_taken(path: &Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-    }
 }
 
 #[cfg(test)]
