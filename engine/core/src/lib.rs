@@ -16,6 +16,7 @@ pub mod gate;
 mod home;
 mod ids;
 mod journal;
+pub mod lock_file;
 pub mod mcp;
 pub mod message;
 pub mod model;

@@ -7,7 +7,7 @@ use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tenon_core::Home;
+use tenon_core::{Home, lock_file};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::Error;
@@ -40,18 +40,20 @@ impl Socket {
 
     /// Whether a daemon lives, though it may not listen yet, or any more.
     pub fn is_owned(&self) -> bool {
-        matches!(self.lock(), Err(Error::AlreadyRunning(_)))
+        lock_file::is_taken(&self.lock_path())
     }
 
-    /// The system unlocks the file however the process ends.
     pub(crate) fn lock(&self) -> Result<File, Error> {
-        let path = self.home.join("daemon.lock");
-        let file = Home::create_private(&self.home).and_then(|()| File::create(&path)).map_err(Error::at(&path))?;
-        match file.try_lock() {
-            Ok(()) => Ok(file),
-            Err(TryLockError::WouldBlock) => Err(Error::AlreadyRunning(self.home.clone())),
-            Err(TryLockError::Error(cause)) => Err(Error::File { path, cause }),
-        }
+        let path = self.lock_path();
+        Home::create_private(&self.home).map_err(Error::at(&path))?;
+        lock_file::take(&path).map_err(|error| match error {
+            TryLockError::WouldBlock => Error::AlreadyRunning(self.home.clone()),
+            TryLockError::Error(cause) => Error::File { path, cause },
+        })
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.home.join("daemon.lock")
     }
 
     /// For the holder of the lock, to whom any socket that is already there is stale.

@@ -2,12 +2,12 @@
 
 use rusqlite::{OptionalExtension, params};
 
-use super::{History, Lease, Writer, damage_warning};
+use super::{History, Writer, damage_warning};
 use crate::event::{Card, Severity, Status};
 use crate::message::{Body, ToolCall, ToolResult};
 use crate::record::Record;
 use crate::undo::Timeline;
-use crate::{CallId, Error, Event, SessionId, text};
+use crate::{CallId, Error, Event, SessionId, lock_file, text};
 
 /// The cards of one reply. They are journalled as they end, and were shown in the order in which they were opened.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Cards {
 impl Writer {
     /// The conversation with its sub-agents, followed by a notice if any of it is damaged.
     pub fn replay(&self) -> Result<Vec<Event>, Error> {
-        self.replay_while(Lease::is_taken(&self.lease_path()))
+        self.replay_while(lock_file::is_taken(&self.lease_path()))
     }
 
     fn replay_while(&self, is_running: bool) -> Result<Vec<Event>, Error> {
